@@ -1,0 +1,65 @@
+# How Bromide's own folders become targets.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# Folded constants and the reference evaluator must round as the source says.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+if(BROMIDE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 reports false overlaps in std::string concatenation (GCC bug 105329).
+  add_compile_options(-Wno-restrict)
+endif()
+if(BROMIDE_SANITIZE)
+  add_compile_options(-fsanitize=${BROMIDE_SANITIZE} -fno-sanitize-recover=all
+    -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${BROMIDE_SANITIZE})
+endif()
+
+# Adds the named children of `parent`, or all of them, that have a CMakeLists.txt.
+function(bromide_add_folders parent)
+  set(children ${ARGN})
+  if(NOT children)
+    set(children *)
+  endif()
+  foreach(child IN LISTS children)
+    file(GLOB lists CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+      ${PROJECT_SOURCE_DIR}/${parent}/${child}/CMakeLists.txt)
+    foreach(list IN LISTS lists)
+      cmake_path(GET list PARENT_PATH folder)
+      add_subdirectory(${folder})
+    endforeach()
+  endforeach()
+endfunction()
+
+# The library bromide_<name>, from every source below the current folder.
+# USES names other folders of src/; LINKS names outside libraries.
+function(bromide_module name)
+  cmake_parse_arguments(arg "" "" "USES;LINKS" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(bromide_${name} STATIC ${sources})
+  target_include_directories(bromide_${name} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
+  list(TRANSFORM arg_USES PREPEND bromide_)
+  target_link_libraries(bromide_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})
+endfunction()
+
+# The GoogleTest program test_<name>, from every *_test.cpp in the current folder, plus SOURCES.
+function(bromide_test name)
+  cmake_parse_arguments(arg "" "" "USES;LINKS;SOURCES" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+  add_executable(test_${name} ${sources} ${arg_SOURCES})
+  list(TRANSFORM arg_USES PREPEND bromide_)
+  target_link_libraries(test_${name} PRIVATE ${arg_USES} ${arg_LINKS} GTest::gtest_main)
+  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  # Optimising test code would cost more build time than it saves in running.
+  target_compile_options(test_${name} PRIVATE -O0)
+  add_test(NAME ${name} COMMAND test_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT BROMIDE_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+endfunction()

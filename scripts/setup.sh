@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Installs the Debian packages that Bromide needs and that are missing.
+# Usage: scripts/setup.sh [build|test]   (test, the default, adds the test and lint tools)
+set -euo pipefail
+
+build_packages=(
+  g++ cmake ninja-build ccache pkg-config
+  libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libdlpack-dev opencl-c-headers
+  libflatbuffers-dev flatbuffers-compiler
+  libpng-dev libjpeg62-turbo-dev libzip-dev zlib1g-dev
+)
+test_packages=(
+  libgtest-dev libgmock-dev librapidcheck-dev mold
+  ocl-icd-libopencl1 pocl-opencl-icd oclgrind
+  clang-19 libclang-rt-19-dev clang-format-19 clang-tidy-19
+  python3 python3-venv
+)
+
+case "${1:-test}" in
+  build) wanted=("${build_packages[@]}") ;;
+  test) wanted=("${build_packages[@]}" "${test_packages[@]}") ;;
+  *) echo "usage: $0 [build|test]" >&2; exit 2 ;;
+esac
+
+if ! command -v dpkg-query >/dev/null; then
+  echo "This is not Debian. Install the equivalents of: ${wanted[*]}" >&2
+  exit 0
+fi
+
+missing=()
+for package in "${wanted[@]}"; do
+  status=$(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null || true)
+  [ "$status" = installed ] || missing+=("$package")
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+echo "Installing missing Debian packages: ${missing[*]}"
+as_root=()
+[ "$(id -u)" = 0 ] || as_root=(sudo)
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null

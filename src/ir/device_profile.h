@@ -1,0 +1,32 @@
+// What scheduling, lowering and emission know about the device that they compile for.
+#pragma once
+
+#include <cstdint>
+
+namespace bromide::ir {
+
+enum class Dialect : uint8_t { Cpu, Cuda, OpenCL };
+
+struct DeviceProfile {
+  Dialect dialect = Dialect::Cpu;
+
+  // The GPU. The defaults are what any OpenCL device of interest offers.
+  int multiprocessors = 16;
+  int warp_size = 32;
+  int max_block_threads = 256;
+  int64_t max_shared_bytes = 32 * 1024;  // for one block
+  int compute_capability = 0;            // CUDA: 90 for sm_90
+  bool has_f64 = true;
+
+  // The CPU, which also runs the stages that a GPU schedule leaves on the host.
+  int cpu_cores = 8;
+  int cpu_vector_bytes = 16;
+  int64_t cpu_cache_bytes = 512 * 1024;  // private to a core
+
+  bool is_gpu() const { return dialect != Dialect::Cpu; }
+};
+
+/// How far a float result may differ from the source order's.
+enum class Precision : uint8_t { Strict, Default, Tf32, F16 };
+
+}  // namespace bromide::ir

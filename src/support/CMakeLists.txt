@@ -1,0 +1,1 @@
+bromide_module(support LINKS Threads::Threads ${CMAKE_DL_LIBS})
