@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/expr.h"
+#include "support/function_ref.h"
 
 namespace bromide::ir {
 
@@ -18,6 +19,14 @@ enum class Memory : uint8_t {
   Private,  // one copy for a thread: registers or stack
 };
 
+/// Why an If is there.
+enum class Guard : uint8_t {
+  Logic,           // the result depends on it
+  Specialization,  // chooses between schedules
+  Tail,            // keeps a split pure variable within its loop
+  Region,          // keeps a tile within the region that the pipeline needs of the Func
+};
+
 enum class StmtKind : uint8_t {
   Block,     // `body` in order
   For,       // `name` counts from 0 to before exprs[0] around body[0]
@@ -28,6 +37,7 @@ enum class StmtKind : uint8_t {
   Store,     // name[exprs[0]] = exprs[1]
   Allocate,  // exprs[0] elements of `type`, called `name`, around body[0]
   Barrier,   // the block's threads meet, and see each other's stores
+  Launch,    // body[0] is a kernel; exprs holds the extents of its grid
 };
 
 struct StmtNode;
@@ -39,13 +49,52 @@ struct StmtNode {
   std::vector<Expr> exprs;
   std::vector<Stmt> body;
 
-  LoopKind loop = LoopKind::Serial;  // For
-  int block_size = 0;                // For over GPU blocks: the threads asked for, or 0
-  int rank = 0;                      // Provide
-  bool atomic = false;               // Provide and Store: the update is indivisible
-  Memory memory = Memory::Auto;      // Realize and Allocate
-  Type type;                         // Allocate
-  std::string label;                 // For, Store and Allocate: the Func concerned, for messages
+  /// Provide and Store: everything is evaluated, but stored only if this holds. May be undefined.
+  Expr predicate;
+  std::string label;  // the Func concerned
+  std::string var;    // For: the loop's name in the schedule
+  int stage = 0;      // For: the definition of `label` that it belongs to
+
+  /// For; on a Launch, GpuBlock or (for the CPU) Parallel.
+  LoopKind loop = LoopKind::Serial;
+  /// A For or Launch over GPU blocks: the threads of a block, or 0 while that is open.
+  int block_size = 0;
+  Guard guard = Guard::Logic;    // If
+  int rank = 0;                  // Provide
+  bool atomic = false;           // Provide and Store: the update is indivisible
+  Memory memory = Memory::Auto;  // Realize and Allocate
+  Type type;                     // Allocate
+
+  bool is_loop(LoopKind wanted) const { return kind == StmtKind::For && loop == wanted; }
+  bool is_empty() const { return kind == StmtKind::Block && body.empty(); }
 };
+
+Stmt make_stmt(StmtNode node);
+/// Flattens nested blocks; a block of one is that statement.
+Stmt make_block(const std::vector<Stmt>& statements);
+Stmt make_for(std::string name, Expr extent, LoopKind kind, Stmt body);
+/// A constant condition gives its branch.
+Stmt make_if(Expr condition, Stmt body, Stmt otherwise = nullptr, Guard guard = Guard::Logic);
+Stmt make_let(std::string name, Expr value, Stmt body);
+Stmt with_body(const Stmt& s, std::vector<Stmt> body);
+
+/// The same statement with each child replaced.
+Stmt map_children(const Stmt& s, FunctionRef<Stmt(const Stmt&)> replace);
+/// The same statement with each of its own expressions replaced.
+Stmt map_own_exprs(const Stmt& s, FunctionRef<Expr(const Expr&)> replace);
+/// Likewise for every statement at or below `s`.
+Stmt map_exprs(const Stmt& s, FunctionRef<Expr(const Expr&)> replace);
+/// Rebuilds bottom-up.
+Stmt rewrite_stmts(const Stmt& s, FunctionRef<Stmt(const Stmt&)> rule);
+/// Applies `rule` to every expression node, as ir::rewrite does.
+Stmt rewrite_exprs(const Stmt& s, FunctionRef<Expr(const Expr&)> rule);
+
+/// Parents first.
+void for_each_stmt(const Stmt& s, FunctionRef<void(const Stmt&)> visit);
+bool any_stmt(const Stmt& s, FunctionRef<bool(const Stmt&)> matches);
+bool has_loop(const Stmt& s, LoopKind kind);
+
+std::vector<Expr> own_exprs(const Stmt& s);
+std::vector<Expr> all_exprs(const Stmt& s);
 
 }  // namespace bromide::ir
