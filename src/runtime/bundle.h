@@ -1,6 +1,7 @@
 // A compiled pipeline in memory: what the compiler hands to the runtime.
 #pragma once
 
+#include <bromide/device.h>
 #include <bromide/type.h>
 
 #include <memory>
@@ -12,7 +13,7 @@
 
 namespace bromide::rt {
 
-enum class Backend : uint8_t { Cpu, Cuda, OpenCL };
+using bromide::Backend;
 
 struct ArgumentInfo {
   enum class Kind : uint8_t { Input, Scalar, Output };

@@ -1,0 +1,146 @@
+// The interface that every device implements. It is asynchronous: blocking is a wait on top.
+// Failures are thrown as RuntimeError or OutOfMemory; destructors never throw. All methods may be
+// called from any thread.
+#pragma once
+
+#include <bromide/device.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "runtime/bundle.h"
+
+namespace bromide::rt {
+
+enum class MemoryKind : uint8_t {
+  Device,
+  Pinned,  // host memory that copies reach without staging
+  Mapped,  // memory that kernels use, and that the host reaches through `Queue::map`
+};
+
+/// An allocation. It may be destroyed while queued work still uses it.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+
+  MemoryKind kind = MemoryKind::Device;
+  size_t bytes = 0;
+  uint64_t handle = 0;   // an address aligned to 256 unless it was lent, or a cl_mem
+  void* host = nullptr;  // for pinned memory
+};
+
+/// A position in an allocation or, without one, in the host's address space.
+struct Address {
+  const Memory* memory = nullptr;
+  int64_t offset = 0;
+
+  static Address of_host(const void* pointer) {
+    return {nullptr, static_cast<int64_t>(reinterpret_cast<uintptr_t>(pointer))};
+  }
+  /// Only for the host's own memory, and for devices whose handles are host addresses.
+  char* pointer() const {
+    const uint64_t base = memory != nullptr ? memory->handle : 0;
+    return reinterpret_cast<char*>(static_cast<uintptr_t>(base + static_cast<uint64_t>(offset)));
+  }
+  Address operator+(int64_t bytes) const { return {memory, offset + bytes}; }
+};
+
+/// `rows` runs of `row_bytes`. With several rows, each pitch is at least `row_bytes`. At least one
+/// end is on the device.
+struct Copy {
+  Address to, from;
+  size_t row_bytes = 0;
+  size_t rows = 1;
+  size_t to_pitch = 0, from_pitch = 0;
+};
+
+/// A point in a queue.
+class Marker {
+ public:
+  virtual ~Marker() = default;
+  virtual void wait() = 0;
+  virtual bool reached() = 0;
+  /// By the device's clock. Both markers are timed, reached, and of one device.
+  virtual double seconds_since(Marker& earlier) = 0;
+};
+
+/// An entry point, owned by its module.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+};
+
+/// A loaded unit. Whoever launched its kernels waits for them before destroying it.
+class Module {
+ public:
+  virtual ~Module() = default;
+  /// Throws if there is no such kernel, or if it cannot run blocks of `info.threads`. The caller
+  /// keeps the result, and serialises calls.
+  virtual Kernel& kernel(const KernelInfo& info) = 0;
+  /// What the driver built, if it can be loaded again as a Binary; else empty.
+  virtual std::string binary() { return {}; }
+};
+
+struct LaunchArg {
+  /// The size of the scalar in `bits`, which holds it in its first bytes; 0 for a buffer.
+  uint8_t scalar_bytes = 0;
+  uint64_t bits = 0;
+  Address buffer;
+};
+
+struct Launch {
+  Kernel* kernel = nullptr;
+  int64_t grid[3] = {1, 1, 1};
+  int64_t shared_bytes = 0;
+  std::span<const LaunchArg> args;
+  /// In a graph: the earlier launches that this one must follow.
+  std::span<const int> after;
+};
+
+/// Launches recorded once and replayed at less cost.
+class Graph {
+ public:
+  virtual ~Graph() = default;
+  /// Gives later replays the arguments and grids of `launches`, which have the recorded kernels.
+  virtual void update(std::span<const Launch> launches) = 0;
+};
+
+/// Work runs in the order in which it was queued. Host memory in a copy must be left alone until a
+/// later marker is reached.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+  virtual void copy(const Copy& copy) = 0;
+  virtual void launch(const Launch& launch) = 0;
+  virtual void replay(Graph& graph);
+  virtual std::shared_ptr<Marker> mark(bool timed = false) = 0;
+  /// Later work waits for a marker of the same device.
+  virtual void wait_for(Marker& marker) = 0;
+  /// Makes sure that queued work starts without a further call.
+  virtual void flush() {}
+  virtual void finish() = 0;
+  /// Waits for earlier work. Mapped memory is unmapped again before the device uses it.
+  virtual void* map(const Memory& memory) = 0;
+  virtual void unmap(const Memory& /*memory*/, void* /*pointer*/) {}
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+  virtual const DeviceInfo& info() const = 0;
+  virtual std::unique_ptr<Memory> allocate(size_t bytes, MemoryKind kind) = 0;
+  virtual std::unique_ptr<Queue> make_queue() = 0;
+
+  // A device that only copies overrides none of the rest.
+
+  /// Whether `load` can take this code.
+  virtual bool accepts(const Code& code) const;
+  virtual std::unique_ptr<Module> load(const Code& code, bool strict_float);
+  /// Null if the device has no graphs.
+  virtual std::unique_ptr<Graph> record(std::span<const Launch> launches);
+};
+
+}  // namespace bromide::rt

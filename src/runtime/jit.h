@@ -1,0 +1,42 @@
+// What the compiler needs of the runtime, beyond its public interface.
+#pragma once
+
+#include <bromide/error.h>
+#include <bromide/program.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/bundle.h"
+
+namespace bromide::rt {
+
+/// Returns at once, like `Program::load`.
+Program make_program(std::shared_ptr<const Bundle> bundle, const ProgramOptions& options = {});
+
+/// A call's arguments met the Assume steps of no plan. Nothing has been run or written.
+class NoSuitablePlan : public RuntimeError {
+ public:
+  using RuntimeError::RuntimeError;
+};
+
+/// The layout to compile for so that `buffer` needs no repacking, if there is a usual one; else
+/// planar. It is planar (`packed` = 1) or interleaved (`packed` = 2, with up to 4 channels inside).
+/// The dimensions that are not packed are in ascending order, so equal classes compare equal.
+Layout natural_layout(const RawBuffer& buffer, Backend backend);
+
+/// The region of each output in turn, as `Program::allocate_outputs` chooses it. Strides are 0.
+std::vector<std::vector<Dimension>> output_regions(const std::vector<ArgumentInfo>& infos,
+                                                   const OutputShapes& shapes,
+                                                   CallArguments arguments,
+                                                   const std::vector<int>& extents = {});
+
+/// Builds a CPU or CUDA unit that has no usable binary, from its source. Throws on failure.
+using UnitCompiler = Code (*)(const Unit& unit, const DeviceInfo& device);
+void set_unit_compiler(UnitCompiler compiler);
+
+/// Whether this CPU runs code for "x86-64", "x86-64-v2" to "x86-64-v4", "aarch64" or "arm".
+bool cpu_runs(const std::string& instruction_set);
+
+}  // namespace bromide::rt
