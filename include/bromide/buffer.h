@@ -98,6 +98,11 @@ class Buffer : public RawBuffer {
   explicit Buffer(Type type, const std::vector<int>& extents, const std::vector<int>& order,
                   const std::string& name = "")
       : Buffer(RawBuffer(type, extents, order), name) {}
+  // Without these, a braced order could also be read as a name.
+  explicit Buffer(const std::vector<int>& extents, std::initializer_list<int> order)
+      : Buffer(type_of<T>(), extents, order) {}
+  explicit Buffer(Type type, const std::vector<int>& extents, std::initializer_list<int> order)
+      : Buffer(RawBuffer(type, extents, order)) {}
 
   /// Buffers over the caller's memory, which must outlive them.
   template <typename Array, size_t N>

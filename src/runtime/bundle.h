@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "runtime/plan.h"
+#include "support/blob.h"
 
 namespace bromide::rt {
 
@@ -40,7 +41,7 @@ struct OutputShapes {
 
 struct ConstantData {
   std::string name;
-  std::shared_ptr<const std::string> bytes;
+  Blob bytes;
 };
 
 /// One form of a unit's kernels.
@@ -49,7 +50,7 @@ struct Code {
   Kind kind = Kind::Source;
   /// What it was built for: "sm_90", "compute_75", an instruction set, or an OpenCL device's key.
   std::string built_for;
-  std::string bytes;
+  Blob bytes;
 };
 
 /// Kernels that are compiled and loaded together.

@@ -36,7 +36,7 @@ std::vector<std::vector<Dimension>> output_regions(const std::vector<ArgumentInf
 using UnitCompiler = Code (*)(const Unit& unit, const DeviceInfo& device);
 void set_unit_compiler(UnitCompiler compiler);
 
-/// Whether this CPU runs code for "x86-64", "x86-64-v2" to "x86-64-v4", "aarch64" or "arm".
+/// Whether this CPU runs code for "x86-64", "x86-64-v2" to "x86-64-v4", "armv7-a" or "armv8-a".
 bool cpu_runs(const std::string& instruction_set);
 
 }  // namespace bromide::rt
