@@ -36,6 +36,22 @@ function(bromide_add_folders parent)
   endforeach()
 endfunction()
 
+# What must exist before a source can be parsed.
+add_custom_target(bromide_generated_headers)
+
+# Lets `target` include NAME_generated.h for the FlatBuffers schema NAME.fbs.
+function(bromide_add_schema target schema)
+  find_program(BROMIDE_FLATC flatc REQUIRED)
+  cmake_path(GET schema STEM stem)
+  set(header ${CMAKE_CURRENT_BINARY_DIR}/${stem}_generated.h)
+  add_custom_command(OUTPUT ${header} DEPENDS ${schema} VERBATIM
+    COMMAND ${BROMIDE_FLATC} --cpp -o ${CMAKE_CURRENT_BINARY_DIR} ${schema})
+  add_custom_target(${stem}_schema DEPENDS ${header})
+  add_dependencies(${target} ${stem}_schema)
+  add_dependencies(bromide_generated_headers ${stem}_schema)
+  target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
 # The library bromide_<name>, from every source below the current folder.
 # USES names other folders of src/; LINKS names outside libraries.
 function(bromide_module name)
@@ -47,6 +63,14 @@ function(bromide_module name)
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   list(TRANSFORM arg_USES PREPEND bromide_)
   target_link_libraries(bromide_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})
+  file(GLOB schemas CONFIGURE_DEPENDS *.fbs)
+  foreach(schema IN LISTS schemas)
+    bromide_add_schema(bromide_${name} ${schema})
+  endforeach()
+  if(name MATCHES "^(support|runtime)$")
+    # Lets the linker drop what a deployed program does not use.
+    target_compile_options(bromide_${name} PRIVATE -ffunction-sections -fdata-sections)
+  endif()
 endfunction()
 
 # The GoogleTest program test_<name>, from every *_test.cpp in the current folder, plus SOURCES.
