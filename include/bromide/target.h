@@ -10,6 +10,8 @@
 
 namespace bromide {
 
+enum class Backend : uint8_t;
+
 enum class DeviceAPI {
   None,
   Host,
@@ -180,5 +182,9 @@ Target get_jit_target_from_environment();
 
 /// Whether this machine can run `target`. It starts the device's driver to find out.
 bool host_supports_target_device(const Target& target);
+
+/// The back end that runs them. `auto` and `Default_GPU` ask the drivers.
+Backend backend_of(const Target& target);
+Backend backend_of(DeviceAPI device);
 
 }  // namespace bromide
