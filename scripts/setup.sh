@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that Bromide needs and that are missing.
+# Installs the Debian packages that Bromide needs and that are missing, and the Python checkers
+# into .venv.
 # Usage: scripts/setup.sh [build|test]   (test, the default, adds the test and lint tools)
 set -euo pipefail
 
@@ -12,9 +13,10 @@ build_packages=(
 test_packages=(
   libgtest-dev libgmock-dev librapidcheck-dev mold
   ocl-icd-libopencl1 pocl-opencl-icd oclgrind
-  clang-19 libclang-rt-19-dev clang-format-19 clang-tidy-19
+  clang-19 libclang-rt-19-dev clang-format-19 clang-tidy-19 clang-tools-19
   python3 python3-venv
 )
+python_tools=(ruff==0.17.8 mypy==2.5.0)
 
 case "${1:-test}" in
   build) wanted=("${build_packages[@]}") ;;
@@ -22,21 +24,34 @@ case "${1:-test}" in
   *) echo "usage: $0 [build|test]" >&2; exit 2 ;;
 esac
 
-if ! command -v dpkg-query >/dev/null; then
-  echo "This is not Debian. Install the equivalents of: ${wanted[*]}" >&2
-  exit 0
-fi
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian. Install the equivalents of: ${wanted[*]}" >&2
+    return
+  fi
+  local missing=() as_root=() package status
+  for package in "${wanted[@]}"; do
+    status=$(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null || true)
+    [ "$status" = installed ] || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
 
-missing=()
-for package in "${wanted[@]}"; do
-  status=$(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null || true)
-  [ "$status" = installed ] || missing+=("$package")
-done
-[ ${#missing[@]} -gt 0 ] || exit 0
+  echo "Installing missing Debian packages: ${missing[*]}"
+  [ "$(id -u)" = 0 ] || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
 
-echo "Installing missing Debian packages: ${missing[*]}"
-as_root=()
-[ "$(id -u)" = 0 ] || as_root=(sudo)
-"${as_root[@]}" apt-get update -qq
-"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-  apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+install_python_tools() {
+  local venv
+  venv="$(dirname "$0")/../.venv"
+  [ "$(cat "$venv/installed" 2>/dev/null)" != "${python_tools[*]}" ] || return 0
+  echo "Installing into .venv: ${python_tools[*]}"
+  python3 -m venv "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "${python_tools[@]}"
+  echo "${python_tools[*]}" >"$venv/installed"
+}
+
+install_packages
+if [ "${1:-test}" = test ]; then install_python_tools; fi
