@@ -25,6 +25,7 @@ namespace {
 
 constexpr std::string_view kBundlePrefix = "bundle-";
 constexpr std::string_view kKernelsPrefix = "kernels-";
+constexpr std::string_view kDevicePrefix = "device-";
 constexpr std::string_view kPartialPrefix = "partial-";
 constexpr uint64_t kBlockBytes = 4096;
 constexpr int64_t kAbandonedAfterSeconds = 600;
@@ -141,7 +142,7 @@ class Folder {
     std::vector<Entry> found;
     for (std::string& name : list_folder(path_)) {
       if (!name.starts_with(kBundlePrefix) && !name.starts_with(kKernelsPrefix) &&
-          !name.starts_with(kPartialPrefix)) {
+          !name.starts_with(kDevicePrefix) && !name.starts_with(kPartialPrefix)) {
         continue;
       }
       if (const auto status = file_status(file_of(name))) found.push_back({name, *status});
@@ -247,7 +248,8 @@ namespace rt {
 CacheKey::CacheKey(Level level, std::initializer_list<std::string_view> parts) {
   std::string digests;
   for (const std::string_view part : parts) digests += content_digest(part);
-  name_ = concat(level == Level::Bundle ? kBundlePrefix : kKernelsPrefix, content_digest(digests));
+  constexpr std::string_view kPrefixes[] = {kBundlePrefix, kKernelsPrefix, kDevicePrefix};
+  name_ = concat(kPrefixes[static_cast<int>(level)], content_digest(digests));
 }
 
 std::optional<std::string> cache_get(const CacheKey& key) noexcept {

@@ -12,14 +12,15 @@ namespace bromide::rt {
 class CacheKey {
  public:
   enum class Level : uint8_t {
-    Bundle,  // by pipeline, schedule, target, class of call and compiler build
-    Kernels  // a unit's binary, by source, options, and toolchain or driver
+    Bundle,   // by pipeline, schedule, target, class of call and compiler build
+    Kernels,  // a unit's binary, by source, options, and toolchain or driver
+    Device    // what a driver said last time, to work with until it has started
   };
 
   /// `parts` must hold everything that the entry depends on.
   CacheKey(Level level, std::initializer_list<std::string_view> parts);
 
-  /// "bundle-" or "kernels-", then 32 hexadecimal digits.
+  /// "bundle-", "kernels-" or "device-", then 32 hexadecimal digits.
   const std::string& name() const { return name_; }
 
  private:

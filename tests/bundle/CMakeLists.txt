@@ -1,0 +1,1 @@
+bromide_test(bundle USES runtime)
