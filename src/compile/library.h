@@ -30,6 +30,9 @@ struct LibraryOptions {
 /// FUNCTION_warm_up(void)` and `bromide_program* FUNCTION_program(void)`.
 std::vector<OutputFile> emit_library(const rt::Bundle& bundle, const LibraryOptions& options = {});
 
+/// `name` as a C identifier that is no keyword of C or C++.
+std::string c_identifier(const std::string& name);
+
 /// Distinct C identifiers, close to the names of the bundle's arguments.
 std::vector<std::string> parameter_identifiers(const rt::Bundle& bundle);
 

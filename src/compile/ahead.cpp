@@ -1,0 +1,188 @@
+#include "compile/ahead.h"
+
+#include <bromide/error.h>
+
+#include <algorithm>
+#include <set>
+
+#include "compile/driver.h"
+#include "compile/library.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace bromide::compile {
+namespace {
+
+std::vector<Machine> machines_for(const std::vector<Target>& targets) {
+  std::vector<Machine> machines;
+  const auto add = [&](const Target& target) {
+    Machine machine = deployed_machine(target);
+    const auto same = [&](const Machine& other) { return other.target == machine.target; };
+    if (std::none_of(machines.begin(), machines.end(), same))
+      machines.push_back(std::move(machine));
+  };
+  for (const Target& target : targets.empty() ? std::vector{get_default_target()} : targets) {
+    require_supported(target);
+    if (target.has_feature(Target::Reference)) {
+      throw CompileError(
+          "the target 'reference' is evaluated, so it has no schedule and no code. Choose cpu, "
+          "cuda "
+          "or opencl.");
+    }
+    if (target.has_feature(Target::AutoDevice) && !target.has_gpu_feature()) {
+      const Backend best = backend_of(target);
+      if (best == Backend::Cuda) add(target.with_feature(Target::CUDA));
+      if (best == Backend::OpenCL) add(target.with_feature(Target::OpenCL));
+    }
+    add(target);
+  }
+  return machines;
+}
+
+/// Returns whether any buffer of that kind looks like a colour image.
+bool interleave(Variant& variant, const rt::Bundle& interface, rt::ArgumentInfo::Kind kind) {
+  bool any = false;
+  for (const rt::ArgumentInfo& argument : interface.arguments) {
+    if (argument.kind != kind || argument.estimated_extents.size() != 3) continue;
+    const int channels = argument.estimated_extents[2];
+    if (channels < 2 || channels > 4) continue;
+    lower::BufferAssumption& buffer = variant.buffers[argument.name];
+    buffer.layout.order = {2, 0, 1};
+    buffer.layout.packed = 2;
+    buffer.interleaved_channels = channels;
+    any = true;
+  }
+  return any;
+}
+
+/// From the most to the least particular, as the runtime takes the first that suits a call.
+std::vector<Variant> variants_for(const rt::Bundle& interface, Backend backend) {
+  std::vector<Variant> variants = {planar_variant(interface, backend)};
+  Variant inputs = variants[0];
+  inputs.name = "interleaved_inputs";
+  const bool has_inputs = interleave(inputs, interface, rt::ArgumentInfo::Kind::Input);
+  Variant all = inputs;
+  all.name = "interleaved";
+  if (interleave(all, interface, rt::ArgumentInfo::Kind::Output)) variants.push_back(all);
+  // A decoded photo with outputs that were allocated in the default, planar way.
+  if (has_inputs) variants.push_back(inputs);
+  variants.push_back({.name = "general", .wide_indices = true});
+  return variants;
+}
+
+/// The shared start of every command here. Each target would repeat the same notes, so it passes
+/// each on once.
+class Session {
+ public:
+  Session(const ir::Pipeline& pipeline, const ir::Schedule& schedule,
+          const std::vector<Target>& targets, const Options& given, Report* wanted)
+      : options(given),
+        report(wanted != nullptr ? *wanted : unwanted_),
+        driver(pipeline, schedule, options, report),
+        machines(machines_for(targets)),
+        interface(driver.interface()) {
+    options.message = [this, &given](Severity severity, const std::string& text) {
+      if (told_.insert(text).second) tell(given, severity, text);
+    };
+    report.target = join(machines, ",", [](const Machine& m) { return m.target.to_string(); });
+  }
+
+  template <typename Take>
+  void for_each_variant(const Machine& machine, Take take) {
+    const ir::Schedule schedule = driver.schedule(machine, {});
+    for (const Variant& variant : variants_for(interface, machine.backend())) {
+      EmittedVariant emitted = driver.emit(machine, schedule, variant);
+      driver.warn_if_device_is_idle(machine, emitted.plan);
+      for (const KernelGroup& group : emitted.groups) {
+        report.kernels += static_cast<int>(group.kernels.size());
+      }
+      take(variant, std::move(emitted));
+    }
+  }
+
+ private:
+  Report unwanted_;
+  std::set<std::string> told_;
+
+ public:
+  Options options;
+  Report& report;
+  Driver driver;
+  std::vector<Machine> machines;
+  rt::Bundle interface;
+};
+
+const char* extension_of(ir::Dialect dialect) {
+  return dialect == ir::Dialect::Cpu ? ".c" : dialect == ir::Dialect::Cuda ? ".cu" : ".cl";
+}
+
+/// The back end's name, unless that would be ambiguous.
+std::string short_name(const Machine& machine, const std::vector<Machine>& all) {
+  const auto alike = [&](const Machine& other) { return other.backend() == machine.backend(); };
+  return std::count_if(all.begin(), all.end(), alike) == 1 ? backend_name(machine.backend())
+                                                           : machine.target.to_string();
+}
+
+}  // namespace
+
+rt::Bundle compile_bundle(const ir::Pipeline& pipeline, const ir::Schedule& schedule,
+                          const std::vector<Target>& targets, const Options& options,
+                          Report* report) {
+  Session session(pipeline, schedule, targets, options, report);
+  rt::Bundle bundle = session.interface;
+  bundle.targets.resize(session.machines.size());
+  std::vector<UnitOrder> orders;
+  for (size_t i = 0; i < session.machines.size(); ++i) {
+    const Machine& machine = session.machines[i];
+    rt::BundleTarget& target = bundle.targets[i];
+    target = {.target = machine.target.to_string(), .backend = machine.backend()};
+    session.for_each_variant(machine, [&](const Variant&, EmittedVariant emitted) {
+      add_variant(target, std::move(emitted), Batching::ForLoading);
+    });
+    for (const UnitOrder& order : orders_for(target, machine)) orders.push_back(order);
+  }
+  build_binaries(orders, session.options, session.report);
+  require_loadable(bundle);
+  return bundle;
+}
+
+std::vector<OutputFile> emit_sources(const ir::Pipeline& pipeline, const ir::Schedule& schedule,
+                                     const std::vector<Target>& targets, const Options& options,
+                                     Report* report) {
+  Session session(pipeline, schedule, targets, options, report);
+  std::vector<OutputFile> files;
+  for (const Machine& machine : session.machines) {
+    const std::string stem =
+        concat(c_identifier(pipeline.name), ".", short_name(machine, session.machines), ".");
+    session.for_each_variant(machine, [&](const Variant& variant, const EmittedVariant& emitted) {
+      for (const KernelGroup& group : emitted.groups) {
+        const char* strictness = group.strict_float ? ".strict" : "";
+        files.push_back(
+            {concat(stem, variant.name, strictness, extension_of(group.dialect)), group.source()});
+      }
+    });
+  }
+  return files;
+}
+
+ir::Schedule choose_schedule(const ir::Pipeline& pipeline, const ir::Schedule& schedule,
+                             const Target& target, const Options& options, Report* report) {
+  Session session(pipeline, schedule, {target}, options, report);
+  const Machine& machine = session.machines.front();
+  ir::Schedule chosen = session.driver.schedule(machine, {});
+  const EmittedVariant emitted =
+      session.driver.emit(machine, chosen, planar_variant(session.interface, machine.backend()));
+  session.driver.warn_if_device_is_idle(machine, emitted.plan);
+  session.report.target = machine.target.to_string();
+  session.report.kernels = static_cast<int>(emitted.plan.kernels.size());
+  return chosen;
+}
+
+void write_files(const std::string& folder, const std::vector<OutputFile>& files) {
+  make_folders(folder);
+  FileTransaction transaction;
+  for (const OutputFile& file : files) transaction.write(join_path(folder, file.name), file.bytes);
+  transaction.commit();
+}
+
+}  // namespace bromide::compile

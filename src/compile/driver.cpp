@@ -1,0 +1,247 @@
+#include "compile/driver.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <numeric>
+#include <set>
+
+#include "autoschedule/autoschedule.h"
+#include "ir/digest.h"
+#include "runtime/bundle_file.h"
+#include "support/check.h"
+#include "support/process.h"
+#include "support/text.h"
+
+namespace bromide::compile {
+namespace {
+
+constexpr std::string_view kSourceDump = "source";
+
+/// Such a line says something about the pipeline, not about how to run it.
+bool is_fact(const ir::Directive& directive) {
+  for (const char* method :
+       {"bound", "bound_extent", "estimate", "set_estimate", "set_estimates"}) {
+    if (directive.method == method) return true;
+  }
+  return false;
+}
+
+bool is_automatic(const ir::Schedule& written, Scheduling scheduling) {
+  if (scheduling != Scheduling::Default) return scheduling != Scheduling::Written;
+  return std::all_of(written.begin(), written.end(), is_fact);
+}
+
+Backend backend_for(ir::Dialect dialect) {
+  if (dialect == ir::Dialect::Cpu) return Backend::Cpu;
+  return dialect == ir::Dialect::Cuda ? Backend::Cuda : Backend::OpenCL;
+}
+
+int unit_count(const KernelGroup& group, Batching batching) {
+  const int kernels = static_cast<int>(group.kernels.size());
+  // An OpenCL program is slow to load even from its binary.
+  if (group.dialect == ir::Dialect::OpenCL) return std::min(1 + kernels / 64, 4);
+  return batching == Batching::ForLoading ? std::min(1 + kernels / 16, 8)
+                                          : std::min(kernels, usable_cores());
+}
+
+/// Shares the kernels out so that each batch has about the same length of text.
+std::vector<std::vector<const emit::KernelSource*>> batches_of(const KernelGroup& group,
+                                                               int count) {
+  std::vector<const emit::KernelSource*> longest_first;
+  for (const emit::KernelSource& kernel : group.kernels) longest_first.push_back(&kernel);
+  std::stable_sort(longest_first.begin(), longest_first.end(),
+                   [](const auto* a, const auto* b) { return a->text.size() > b->text.size(); });
+  std::vector<std::vector<const emit::KernelSource*>> batches(count);
+  std::vector<size_t> lengths(count);
+  for (const emit::KernelSource* kernel : longest_first) {
+    const auto shortest = std::min_element(lengths.begin(), lengths.end());
+    *shortest += kernel->text.size();
+    batches[shortest - lengths.begin()].push_back(kernel);
+  }
+  return batches;
+}
+
+int group_for(const ir::Kernel& kernel, std::vector<KernelGroup>& groups) {
+  for (size_t i = 0; i < groups.size(); ++i) {
+    if (groups[i].dialect == kernel.dialect && groups[i].strict_float == kernel.strict_float) {
+      return static_cast<int>(i);
+    }
+  }
+  groups.push_back({kernel.dialect, kernel.strict_float});
+  return static_cast<int>(groups.size()) - 1;
+}
+
+}  // namespace
+
+std::vector<std::string_view> dump_names() {
+  std::vector<std::string_view> names = lower::pass_names();
+  names.push_back(kSourceDump);
+  return names;
+}
+
+void add_statistics(Report& report, const ProgramStatistics& statistics) {
+  if (!statistics.target.empty()) report.target = statistics.target;
+  if (!statistics.device.empty()) report.device = statistics.device;
+  report.kernels = statistics.launches;
+  report.compiled += statistics.compiled;
+  report.device_bytes = std::max(report.device_bytes, statistics.device_bytes);
+  report.compile_ms += statistics.compile_ms;
+  report.load_ms += statistics.read_ms + statistics.load_ms;
+  // Programs share their device, and each reports its one start.
+  report.device_init_ms =
+      std::max(report.device_init_ms, statistics.driver_ms + statistics.context_ms);
+}
+
+void tell(const Options& options, Severity severity, const std::string& text) {
+  if (options.message) {
+    options.message(severity, text);
+  } else if (severity == Severity::Warning) {
+    std::fprintf(stderr, "bromide: warning: %s\n", text.c_str());
+  } else if (!environment("BROMIDE_DEBUG").empty()) {
+    std::fprintf(stderr, "bromide: %s\n", text.c_str());
+  }
+}
+
+Variant planar_variant(const rt::Bundle& interface, Backend backend) {
+  Variant variant{.name = "planar"};
+  for (const rt::ArgumentInfo& argument : interface.arguments) {
+    if (argument.kind == rt::ArgumentInfo::Kind::Scalar) continue;
+    lower::BufferAssumption& buffer = variant.buffers[argument.name];
+    buffer.zero_mins = true;
+    if (argument.rank == 0) continue;
+    buffer.layout.order.resize(argument.rank);
+    std::iota(buffer.layout.order.begin(), buffer.layout.order.end(), 0);
+    buffer.layout.packed = 1;
+    buffer.layout.alignment = backend == Backend::Cpu ? 1 : 16;
+  }
+  return variant;
+}
+
+std::string KernelGroup::source() const {
+  std::vector<const emit::KernelSource*> all;
+  for (const emit::KernelSource& kernel : kernels) all.push_back(&kernel);
+  return emit::emit_unit(dialect, strict_float, all);
+}
+
+Driver::Driver(const ir::Pipeline& pipeline, const ir::Schedule& written, const Options& options,
+               Report& report)
+    : pipeline_(pipeline),
+      written_(written),
+      options_(options),
+      report_(report),
+      automatic_(is_automatic(written, options.scheduling)) {}
+
+ir::Precision Driver::precision(const Machine& machine) const {
+  return machine.target.has_feature(Target::StrictFloat) ? ir::Precision::Strict
+                                                         : options_.precision;
+}
+
+rt::Bundle Driver::interface() const {
+  const Stopwatch stopwatch(report_.lower_ms);
+  rt::Bundle bundle = lower::describe_interface(pipeline_);
+  if (bundle.pipeline_digest.empty()) bundle.pipeline_digest = ir::digest(pipeline_);
+  return bundle;
+}
+
+ir::Schedule Driver::schedule(const Machine& machine, const ir::Estimates& estimates) const {
+  if (!automatic_) return written_;
+  if (options_.progress) options_.progress("schedule", 0, 1);
+  const Stopwatch stopwatch(report_.schedule_ms);
+  ir::Schedule pinned = written_;
+  if (options_.scheduling == Scheduling::Auto) {
+    // A fact about a Func that a discarded directive made goes with it.
+    std::erase_if(pinned, [&](const ir::Directive& directive) {
+      return !is_fact(directive) || pipeline_.find_func(directive.func) == nullptr;
+    });
+  }
+  autoschedule::Result result = autoschedule::schedule(
+      pipeline_, pinned,
+      {.device = machine.profile(), .precision = precision(machine), .estimates = estimates});
+  for (const std::string& note : result.notes) tell(options_, Severity::Note, note);
+  return std::move(result.schedule);
+}
+
+EmittedVariant Driver::emit(const Machine& machine, const ir::Schedule& schedule,
+                            const Variant& variant) const {
+  if (options_.progress) options_.progress("lower", 0, 1);
+  const Stopwatch stopwatch(report_.lower_ms);
+  lower::Options lowering;
+  lowering.device = machine.profile();
+  lowering.precision = precision(machine);
+  lowering.buffers = variant.buffers;
+  lowering.wide_indices = variant.wide_indices;
+  lowering.check_output_tails = options_.check_output_tails;
+  lowering.dump = options_.dump;
+  lower::Lowered lowered = lower::lower(pipeline_, schedule, lowering);
+
+  EmittedVariant emitted{.plan = std::move(lowered.plan)};
+  std::set<std::pair<int, std::string>> seen;
+  for (size_t i = 0; i < lowered.kernels.size(); ++i) {
+    emit::KernelSource source = emit::emit_kernel(lowered.kernels[i]);
+    rt::KernelInfo& info = emitted.plan.kernels[i];
+    info.symbol = source.symbol;
+    info.unit = group_for(lowered.kernels[i], emitted.groups);
+    if (seen.emplace(info.unit, info.symbol).second) {
+      emitted.groups[info.unit].kernels.push_back(std::move(source));
+    }
+  }
+  if (options_.dump) {
+    options_.dump(kSourceDump,
+                  join(emitted.groups, "\n", [](const KernelGroup& g) { return g.source(); }));
+  }
+  return emitted;
+}
+
+void Driver::warn_if_device_is_idle(const Machine& machine, const rt::Plan& plan) const {
+  const auto on_host = [](const rt::KernelInfo& kernel) { return kernel.place == rt::Place::Host; };
+  if (machine.backend() == Backend::Cpu || plan.kernels.empty() ||
+      !std::all_of(plan.kernels.begin(), plan.kernels.end(), on_host)) {
+    return;
+  }
+  tell(options_, Severity::Warning,
+       concat("the target is ", backend_name(machine.backend()), ", but the schedule of '",
+              pipeline_.name, "' places nothing on the GPU, so it runs on the CPU. ",
+              automatic_ ? "Use `--schedule auto` to discard its directives."
+                         : "Use `--schedule fill` or auto_schedule() to place the Funcs that have "
+                           "no directives, or remove the directives."));
+}
+
+void add_variant(rt::BundleTarget& target, EmittedVariant variant, Batching batching) {
+  std::vector<std::map<std::string, int>> unit_of(variant.groups.size());
+  for (size_t i = 0; i < variant.groups.size(); ++i) {
+    const KernelGroup& group = variant.groups[i];
+    for (const auto& batch : batches_of(group, unit_count(group, batching))) {
+      for (const emit::KernelSource* kernel : batch) {
+        unit_of[i][kernel->symbol] = static_cast<int>(target.units.size());
+      }
+      const rt::Code source{.bytes = emit::emit_unit(group.dialect, group.strict_float, batch)};
+      target.units.push_back({backend_for(group.dialect), group.strict_float, {source}});
+    }
+  }
+  for (rt::KernelInfo& kernel : variant.plan.kernels) {
+    kernel.unit = unit_of[kernel.unit].at(kernel.symbol);
+  }
+  target.plans.push_back(std::move(variant.plan));
+}
+
+void require_loadable(const rt::Bundle& bundle) {
+  try {
+    rt::verify_bundle(bundle);
+  } catch (const Error& error) {
+    internal_error(concat("the plan of '", bundle.name, "' is invalid: ", error.what()));
+  }
+}
+
+std::vector<UnitOrder> orders_for(rt::BundleTarget& target, const Machine& machine) {
+  std::vector<UnitOrder> orders;
+  for (rt::Unit& unit : target.units) orders.push_back({&unit, &machine});
+  std::set<std::pair<int, std::string>> seen;
+  for (const rt::Plan& plan : target.plans) {
+    for (const rt::KernelInfo& kernel : plan.kernels) {
+      if (seen.emplace(kernel.unit, kernel.symbol).second) ++orders[kernel.unit].kernels;
+    }
+  }
+  return orders;
+}
+
+}  // namespace bromide::compile

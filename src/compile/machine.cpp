@@ -1,0 +1,265 @@
+#include "compile/machine.h"
+
+#include <bromide/error.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "compile/driver.h"
+#include "runtime/cache.h"
+#include "runtime/jit.h"
+#include "support/process.h"
+#include "support/text.h"
+#include "toolchain/toolchain.h"
+
+namespace bromide::compile {
+namespace {
+
+struct CudaGeneration {
+  Target::Feature feature;
+  int capability;
+  int multiprocessors;  // of a typical card
+};
+constexpr CudaGeneration kGenerations[] = {
+    {Target::CUDACapability30, 30, 8},     {Target::CUDACapability32, 32, 1},
+    {Target::CUDACapability35, 35, 15},    {Target::CUDACapability50, 50, 16},
+    {Target::CUDACapability61, 61, 28},    {Target::CUDACapability70, 70, 80},
+    {Target::CUDACapability75, 75, 68},    {Target::CUDACapability80, 80, 108},
+    {Target::CUDACapability86, 86, 82},    {Target::CUDACapability87, 87, 16},
+    {Target::CUDACapability89, 89, 128},   {Target::CUDACapability90, 90, 132},
+    {Target::CUDACapability100, 100, 148}, {Target::CUDACapability120, 120, 170}};
+
+/// A bundle's PTX runs on later GPUs, and some of those have less shared memory.
+int64_t shared_bytes_from(int capability) {
+  return int64_t{1024} * (capability >= 80 ? 99 : capability >= 70 ? 64 : 48);
+}
+
+Backend named_backend(const Target& target) {
+  if (target.has_feature(Target::CUDA)) return Backend::Cuda;
+  return target.has_feature(Target::OpenCL) ? Backend::OpenCL : Backend::Cpu;
+}
+
+bool is_undecided(const Target& target) {
+  return target.has_feature(Target::AutoDevice) && !target.has_gpu_feature();
+}
+
+Target decided(const Target& target, Backend backend) {
+  Target result = target.without_feature(Target::AutoDevice).without_feature(Target::JIT);
+  result.set_feature(Target::CUDA, backend == Backend::Cuda);
+  result.set_feature(Target::OpenCL, backend == Backend::OpenCL);
+  return result;
+}
+
+/// As against a target that spells out a machine which this one happens to resemble.
+bool means_host(const Target& target) {
+  const Target host = get_host_target();
+  return target.os == host.os && target.arch == host.arch && target.bits == host.bits &&
+         toolchain::instruction_set(target) == toolchain::instruction_set(host);
+}
+
+void take_cpu(DeviceFacts& facts) {
+  const DeviceInfo& cpu = device_info(Backend::Cpu);
+  facts.cpu_cores = cpu.multiprocessors;
+  if (cpu.cache_bytes > 0) facts.cpu_cache_bytes = cpu.cache_bytes;
+}
+
+void take_gpu(DeviceFacts& facts, const DeviceInfo& device) {
+  facts.compute_capability = device.compute_capability;
+  facts.multiprocessors = device.multiprocessors;
+  facts.warp_size = device.warp_size;
+  facts.max_block_threads = std::min(device.max_block_threads, 1024);
+  facts.max_shared_bytes = device.max_shared_bytes;
+  facts.has_f64 = device.has_f64 ? 1 : 0;
+}
+
+Machine machine_with(const Target& target, const DeviceFacts& facts) {
+  Machine machine{.facts = facts};
+  machine.target = decided(target, machine.backend());
+  if (machine.backend() == Backend::Cuda) {
+    machine.capabilities = {static_cast<int>(facts.compute_capability)};
+  }
+  return machine;
+}
+
+std::string_view bytes_of(const DeviceFacts& facts) {
+  return {reinterpret_cast<const char*>(&facts), sizeof facts};
+}
+
+rt::CacheKey memory_key(const Target& target) {
+  return {rt::CacheKey::Level::Device,
+          {build_id(), target.to_string(), environment("CUDA_VISIBLE_DEVICES"),
+           environment("BROMIDE_CUDA_DRIVER"), environment("BROMIDE_CUDA_DEVICE"),
+           environment("BROMIDE_OPENCL_DEVICE")}};
+}
+
+const DeviceInfo* local_gpu(const Target& target, Backend backend) {
+  if (!means_host(target)) return nullptr;
+  const BackendStatus& status = backend_status(backend);
+  if (!status.available()) return nullptr;
+  const DeviceInfo& device = status.devices[status.selected];
+  return device.kind == DeviceInfo::Kind::Gpu ? &device : nullptr;
+}
+
+void describe_cuda(Machine& machine) {
+  DeviceFacts& facts = machine.facts;
+  facts.max_block_threads = 1024;
+  facts.multiprocessors = 108;
+  for (const CudaGeneration& generation : kGenerations) {
+    if (!machine.target.has_feature(generation.feature)) continue;
+    machine.capabilities.push_back(generation.capability);
+    facts.multiprocessors = generation.multiprocessors;
+  }
+  if (machine.capabilities.empty()) {
+    const DeviceInfo* gpu = local_gpu(machine.target, Backend::Cuda);
+    if (gpu != nullptr) take_gpu(facts, *gpu);
+    machine.capabilities =
+        gpu != nullptr ? std::vector{gpu->compute_capability} : kCommonCapabilities;
+  }
+  facts.compute_capability = machine.capabilities.front();
+  facts.max_shared_bytes = shared_bytes_from(machine.capabilities.front());
+}
+
+}  // namespace
+
+ir::DeviceProfile Machine::profile() const {
+  ir::DeviceProfile profile;
+  profile.dialect = backend() == Backend::Cuda     ? ir::Dialect::Cuda
+                    : backend() == Backend::OpenCL ? ir::Dialect::OpenCL
+                                                   : ir::Dialect::Cpu;
+  profile.multiprocessors = static_cast<int>(facts.multiprocessors);
+  profile.warp_size = static_cast<int>(facts.warp_size);
+  profile.max_block_threads = static_cast<int>(facts.max_block_threads);
+  profile.max_shared_bytes = facts.max_shared_bytes;
+  profile.compute_capability = static_cast<int>(facts.compute_capability);
+  profile.has_f64 = facts.has_f64 != 0;
+  profile.cpu_cores = static_cast<int>(facts.cpu_cores);
+  profile.cpu_cache_bytes = facts.cpu_cache_bytes;
+  const std::string instructions = toolchain::instruction_set(target);
+  profile.cpu_vector_bytes = instructions == "x86-64-v4"   ? 64
+                             : instructions == "x86-64-v3" ? 32
+                                                           : 16;
+  return profile;
+}
+
+std::string Machine::key() const {
+  return concat(target.to_string(), " ", join(capabilities, ","), " ", bytes_of(facts));
+}
+
+void require_supported(const Target& target) {
+  const auto refuse = [&](const std::string& what) {
+    throw CompileError(
+        concat("cannot compile for '", target.to_string(), "': ", what,
+               ". Bromide runs on x86 and ARM, under Linux and Android, with CUDA or "
+               "OpenCL or on the CPU."));
+  };
+  const std::vector<std::string> base = split_command([&] {
+    std::string text = target.to_string();
+    std::replace(text.begin(), text.end(), '-', ' ');
+    return text;
+  }());
+  if (target.has_unknowns()) refuse("it lacks an architecture, a width or a system");
+  if (target.arch != Target::X86 && target.arch != Target::ARM)
+    refuse(base[0] + " is not supported");
+  if (target.bits != 32 && target.bits != 64) refuse("the width must be 32 or 64");
+  if (target.os != Target::Linux && target.os != Target::Android) {
+    refuse(base[2] + " is not supported");
+  }
+  for (const Target::Feature feature :
+       {Target::Metal, Target::D3D12Compute, Target::Vulkan, Target::WebGPU, Target::HVX,
+        Target::HVX_v62, Target::HVX_v65, Target::HVX_v66, Target::HVX_v68, Target::HexagonDma,
+        Target::ARMv7s, Target::WasmSimd128, Target::WasmThreads}) {
+    if (target.has_feature(feature)) refuse(Target::feature_to_name(feature) + " is not supported");
+  }
+  if (target.has_feature(Target::Reference) && target.has_gpu_feature()) {
+    refuse("the reference evaluator uses no GPU");
+  }
+}
+
+void require_local(const Target& target) {
+  require_supported(target);
+  const Target host = get_host_target();
+  if (target.os != host.os || target.arch != host.arch || target.bits != host.bits ||
+      !rt::cpu_runs(toolchain::instruction_set(target))) {
+    throw CompileError(concat("this machine is ", host.to_string(), ", so it cannot run '",
+                              target.to_string(), "'. Compile a bundle for that target instead."));
+  }
+}
+
+Machine local_machine(const Target& target) {
+  const Backend backend = backend_of(target);
+  DeviceFacts facts{.backend = static_cast<int64_t>(backend)};
+  take_cpu(facts);
+  if (backend == Backend::Cpu) return machine_with(target, facts);
+
+  const DeviceInfo& device = device_info(backend);
+  take_gpu(facts, device);
+  // Local memory beyond what a GPU would have is ordinary memory, and no use for staging.
+  if (device.kind != DeviceInfo::Kind::Gpu) {
+    facts.max_shared_bytes = std::min<int64_t>(facts.max_shared_bytes, 64 * 1024);
+  }
+  if (backend == Backend::Cuda &&
+      target.get_cuda_capability_lower_bound() > device.compute_capability) {
+    throw RuntimeError(concat("the target asks for CUDA capability ",
+                              target.get_cuda_capability_lower_bound(), ", but ", device.name,
+                              " has ", device.compute_capability, ". Use the target 'cuda'."));
+  }
+  return machine_with(target, facts);
+}
+
+std::optional<Machine> remembered_machine(const Target& target) {
+  const std::optional<std::string> bytes = rt::cache_get(memory_key(target));
+  DeviceFacts facts;
+  if (!bytes || bytes->size() != sizeof facts) return std::nullopt;
+  std::memcpy(&facts, bytes->data(), sizeof facts);
+  take_cpu(facts);
+  return machine_with(target, facts);
+}
+
+void remember_machine(const Target& target, const Machine& machine) {
+  rt::cache_put(memory_key(target), bytes_of(machine.facts));
+}
+
+Machine deployed_machine(const Target& target) {
+  const Backend backend = named_backend(target);
+  Machine machine{decided(target, backend), {.backend = static_cast<int64_t>(backend)}};
+  if (means_host(target)) take_cpu(machine.facts);
+  if (backend == Backend::Cuda) describe_cuda(machine);
+  if (backend == Backend::OpenCL) {
+    machine.facts.has_f64 = target.arch == Target::X86 || target.has_feature(Target::CLDoubles);
+    if (const DeviceInfo* gpu = local_gpu(target, backend)) take_gpu(machine.facts, *gpu);
+  }
+  return machine;
+}
+
+}  // namespace bromide::compile
+
+namespace bromide {
+
+Backend backend_of(const Target& target) {
+  return compile::is_undecided(target) && !target.has_feature(Target::Reference)
+             ? best_backend()
+             : compile::named_backend(target);
+}
+
+Backend backend_of(DeviceAPI device) {
+  switch (device) {
+    case DeviceAPI::None:
+    case DeviceAPI::Host: return Backend::Cpu;
+    case DeviceAPI::Default_GPU: return best_backend();
+    case DeviceAPI::CUDA: return Backend::Cuda;
+    case DeviceAPI::OpenCL: return Backend::OpenCL;
+    default: throw CompileError("the only device APIs that Bromide has are CUDA and OpenCL.");
+  }
+}
+
+bool host_supports_target_device(const Target& target) {
+  try {
+    compile::require_local(target);
+    compile::local_machine(target);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace bromide

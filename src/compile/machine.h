@@ -1,0 +1,61 @@
+// From a target to the facts that compiling for it needs.
+#pragma once
+
+#include <bromide/device.h>
+#include <bromide/target.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/device_profile.h"
+
+namespace bromide::compile {
+
+/// Everything learnt from a driver that may change the generated code. Its bytes are stored in the
+/// cache and in keys, so every field has one size.
+struct DeviceFacts {
+  int64_t backend = 0;
+  int64_t compute_capability = 0;
+  int64_t multiprocessors = 16;
+  int64_t warp_size = 32;
+  int64_t max_block_threads = 256;
+  int64_t max_shared_bytes = 32 * 1024;
+  int64_t has_f64 = 1;
+  int64_t cpu_cores = 8;
+  int64_t cpu_cache_bytes = 512 * 1024;
+
+  bool operator==(const DeviceFacts&) const = default;
+};
+
+struct Machine {
+  Target target;  // with `auto` decided
+  DeviceFacts facts;
+  std::vector<int> capabilities;  // CUDA: those to build for, in rising order
+
+  Backend backend() const { return static_cast<Backend>(facts.backend); }
+  ir::DeviceProfile profile() const;
+  /// Differs between machines whose code may differ.
+  std::string key() const;
+};
+
+/// What CUDA code is built for when nothing says which GPU will run it.
+inline const std::vector<int> kCommonCapabilities = {75, 80, 90};
+
+/// Throws CompileError, naming what Bromide cannot compile for.
+void require_supported(const Target& target);
+/// Also throws if this machine's CPU cannot run the target.
+void require_local(const Target& target);
+
+/// This machine. Waits for the driver, and throws RuntimeError with the reason if the target's
+/// device is unavailable.
+Machine local_machine(const Target& target);
+
+/// What `local_machine` was in an earlier process, to work with while the driver starts.
+std::optional<Machine> remembered_machine(const Target& target);
+void remember_machine(const Target& target, const Machine& machine);
+
+/// For compiling ahead of time; see ahead.h. `target` is not `auto`.
+Machine deployed_machine(const Target& target);
+
+}  // namespace bromide::compile
