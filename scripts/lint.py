@@ -44,35 +44,39 @@ def project_files() -> list[Path]:
     return sorted(path for path in paths if path.is_file())
 
 
-def linked_folders() -> dict[str, set[str]]:
-    """For each folder of src/, the folders that it links, directly or not."""
+def read_modules() -> tuple[dict[Path, str], dict[str, set[str]]]:
+    """The module in each folder of src/, and the modules that each links, directly or not."""
+    names: dict[Path, str] = {}
     links: dict[str, set[str]] = {}
-    for lists in (ROOT / "src").glob("*/CMakeLists.txt"):
-        call = re.search(r"bromide_module\(\w+\s[^)]*?USES([^)]*?)(LINKS|\))", lists.read_text())
-        links[lists.parent.name] = set(call.group(1).split()) if call else set()
+    for lists in (ROOT / "src").rglob("CMakeLists.txt"):
+        if call := re.search(r"bromide_module\((\w+)([^)]*)\)", lists.read_text()):
+            names[lists.parent] = call[1]
+            links[call[1]] = set(call[2].partition("USES")[2].partition("LINKS")[0].split())
     for middle in links:
         for used in links.values():
             if middle in used:
                 used |= links[middle]
-    return links
+    return names, links
 
 
 def check_layers(files: list[Path]) -> bool:
-    links = linked_folders()
-    problems = [f"src/{name} links itself through a cycle" for name in links if name in links[name]]
-    if links.get("runtime", set()) - {"support"}:
-        problems.append("src/runtime may link only src/support")
+    names, links = read_modules()
+    problems = [f"{name} links itself through a cycle" for name in links if name in links[name]]
+    if links["runtime"] - {"support"}:
+        problems.append("runtime may link only support")
+
+    def module_of(path: Path) -> str | None:
+        return next((names[folder] for folder in path.parents if folder in names), None)
+
     for path in files:
-        parts = path.relative_to(ROOT).parts
-        if parts[0] == "src" and parts[1] in links:
-            allowed = links[parts[1]] | {parts[1]}
-        elif parts[0] == "include":
-            allowed = set()
-        else:
+        module = module_of(path)
+        if module is None and not path.is_relative_to(ROOT / "include"):
             continue
-        for folder in re.findall(r'^#include ["<](\w+)/', path.read_text(), re.MULTILINE):
-            if (ROOT / "src" / folder).is_dir() and folder not in allowed:
-                problems.append(f"{'/'.join(parts)} includes src/{folder} without linking it")
+        allowed = links[module] | {module} if module else set()
+        for name in re.findall(r'^#include ["<](.+)[">]', path.read_text(), re.MULTILINE):
+            header = ROOT / "src" / name
+            if header.is_file() and module_of(header) not in allowed:
+                problems.append(f"{path.relative_to(ROOT)} includes {name} without linking it")
     for problem in problems:
         print(problem)
     return not problems

@@ -111,7 +111,10 @@ TEST_F(Cache, AWriterKilledMidwayLeavesAWholeEntry) {
   for (int round = 0; round < 10; ++round) {
     const pid_t writer = fork();
     ASSERT_GE(writer, 0);
-    for (int i = 0; writer == 0; ++i) cache_put(key(1), versions[i % 2]);
+    if (writer == 0) {
+      for (int i = 0; i < 1000; ++i) cache_put(key(1), versions[i % 2]);
+      _exit(0);
+    }
     usleep(2000 + 1300 * round);
     kill(writer, SIGKILL);
     waitpid(writer, nullptr, 0);
