@@ -1,0 +1,1 @@
+bromide_module(rules USES ir analysis)

@@ -1,0 +1,1 @@
+bromide_module(text USES rules io_arrays)
