@@ -64,6 +64,9 @@ void wake_device(Backend backend);
 /// Caps the device memory that Bromide holds; beyond it calls throw OutOfMemory. 0 lifts the cap.
 void set_device_memory_limit(Backend backend, int64_t bytes);
 
+/// Bromide keeps memory that calls and buffers have finished with, for reuse. This hands it back.
+void release_unused_memory(Backend backend);
+
 /// Bytes read plus bytes written per second by a large copy within the device's memory.
 double measure_copy_bandwidth(Backend backend);
 

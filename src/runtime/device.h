@@ -21,7 +21,7 @@ enum class MemoryKind : uint8_t {
   Mapped,  // memory that kernels use, and that the host reaches through `Queue::map`
 };
 
-/// An allocation. It may be destroyed while queued work still uses it.
+/// An allocation. Its owner waits for the work that uses it before destroying it.
 class Memory {
  public:
   virtual ~Memory() = default;
@@ -30,6 +30,7 @@ class Memory {
   size_t bytes = 0;
   uint64_t handle = 0;   // an address aligned to 256 unless it was lent, or a cl_mem
   void* host = nullptr;  // for pinned memory
+  bool lent = false;     // the bytes between a buffer's elements are somebody else's
 };
 
 /// A position in an allocation or, without one, in the host's address space.
@@ -46,6 +47,7 @@ struct Address {
     return reinterpret_cast<char*>(static_cast<uintptr_t>(base + static_cast<uint64_t>(offset)));
   }
   Address operator+(int64_t bytes) const { return {memory, offset + bytes}; }
+  bool on_host() const { return memory == nullptr; }
 };
 
 /// `rows` runs of `row_bytes`. With several rows, each pitch is at least `row_bytes`. At least one
@@ -67,7 +69,7 @@ class Marker {
   virtual double seconds_since(Marker& earlier) = 0;
 };
 
-/// An entry point, owned by its module.
+/// An entry point. It is destroyed before its module.
 class Kernel {
  public:
   virtual ~Kernel() = default;
@@ -77,9 +79,8 @@ class Kernel {
 class Module {
  public:
   virtual ~Module() = default;
-  /// Throws if there is no such kernel, or if it cannot run blocks of `info.threads`. The caller
-  /// keeps the result, and serialises calls.
-  virtual Kernel& kernel(const KernelInfo& info) = 0;
+  /// Throws if there is no such kernel, or if it cannot run blocks of `info.threads`.
+  virtual std::unique_ptr<Kernel> kernel(const KernelInfo& info) = 0;
   /// What the driver built, if it can be loaded again as a Binary; else empty.
   virtual std::string binary() { return {}; }
 };
@@ -132,15 +133,19 @@ class Device {
   virtual ~Device() = default;
   virtual const DeviceInfo& info() const = 0;
   virtual std::unique_ptr<Memory> allocate(size_t bytes, MemoryKind kind) = 0;
-  virtual std::unique_ptr<Queue> make_queue() = 0;
+  /// Only a `timed` queue need make timed markers.
+  virtual std::unique_ptr<Queue> make_queue(bool timed) = 0;
 
   // A device that only copies overrides none of the rest.
 
   /// Whether `load` can take this code.
   virtual bool accepts(const Code& code) const;
   virtual std::unique_ptr<Module> load(const Code& code, bool strict_float);
-  /// Null if the device has no graphs.
+  virtual bool has_graphs() const { return false; }
   virtual std::unique_ptr<Graph> record(std::span<const Launch> launches);
 };
+
+/// The code's bytes, checked so that no driver sees damage. Throws FileError.
+std::string_view intact_bytes(const Code& code);
 
 }  // namespace bromide::rt

@@ -2,13 +2,56 @@
 
 #include <bromide/error.h>
 
-#include "runtime/strided.h"
+#include <algorithm>
+
+#include "runtime/background.h"
+#include "runtime/jit.h"
+#include "runtime/layout.h"
 
 namespace bromide {
 namespace rt {
+namespace {
 
-Storage::Storage(Backend, uint64_t, std::shared_ptr<void>) {
-  throw RuntimeError("device memory cannot be lent");
+/// Enough for a few layouts or crops in turn, without holding a copy of every crop ever used.
+constexpr size_t kKeptMirrors = 4;
+
+size_t slot_of(const Context& context) { return static_cast<size_t>(context.info().backend); }
+
+bool mirrors_view(const Mirror& mirror, const RawBuffer& view, int64_t offset_bytes) {
+  const auto same = [](const Dimension& a, const Dimension& b) {
+    return a.extent == b.extent && a.stride == b.stride;
+  };
+  return mirror.offset_bytes == offset_bytes &&
+         std::equal(mirror.shape.begin(), mirror.shape.end(), view.shape().begin(),
+                    view.shape().end(), same);
+}
+
+bool overlap(const Mirror& a, const Mirror& b) {
+  return may_overlap(a.shape, a.element_bytes, b.shape, b.element_bytes,
+                     b.offset_bytes - a.offset_bytes);
+}
+
+}  // namespace
+
+Storage::Storage(size_t bytes) : kind_(Kind::Owned), owned_(bytes), host_(owned_.data()) {}
+
+Storage::Storage(char* lent, std::shared_ptr<void> keep_alive)
+    : kind_(Kind::LentHost), host_(lent), keep_alive_(std::move(keep_alive)) {}
+
+Storage::Storage(Backend backend, uint64_t address, std::shared_ptr<void> keep_alive)
+    : kind_(Kind::LentDevice),
+      backend_(backend),
+      keep_alive_(std::move(keep_alive)),
+      access_(HostAccess::None) {
+  lent_device_.handle = address;
+  lent_device_.lent = true;
+}
+
+Storage::~Storage() {
+  for (size_t slot = 0; slot < kBackends; ++slot) {
+    Context* context = Context::if_open(static_cast<Backend>(slot));
+    if (context != nullptr && in_flight(*context)) context->finish_quietly();
+  }
 }
 
 uint64_t Storage::next_id() {
@@ -16,27 +59,254 @@ uint64_t Storage::next_id() {
   return ++last;
 }
 
+Placement Storage::home(const RawBuffer& view) {
+  const Storage& storage = view.storage();
+  const Address address = storage.kind_ == Kind::LentDevice
+                              ? Address{&storage.lent_device_, view.offset_bytes_}
+                              : Address::of_host(view.host_);
+  return {address, strides_of(view.shape())};
+}
+
+uint64_t Storage::address_bits(const RawBuffer& view) {
+  const Storage& storage = view.storage();
+  if (storage.kind_ != Kind::LentDevice) return reinterpret_cast<uintptr_t>(view.host_);
+  return storage.lent_device_.handle + static_cast<uint64_t>(view.offset_bytes_);
+}
+
 bool Storage::may_overlap(const RawBuffer& a, const RawBuffer& b) {
-  const auto distance = reinterpret_cast<intptr_t>(b.host_) - reinterpret_cast<intptr_t>(a.host_);
-  return rt::may_overlap(a.shape(), a.type().bytes(), b.shape(), b.type().bytes(), distance);
+  const Storage &first = a.storage(), &second = b.storage();
+  if (first.backend_ != second.backend_) return false;
+  if (&first != &second && first.kind_ == Kind::Owned && second.kind_ == Kind::Owned) return false;
+  return rt::may_overlap(a.shape(), a.type().bytes(), b.shape(), b.type().bytes(),
+                         static_cast<int64_t>(address_bits(b) - address_bits(a)));
 }
 
 void Storage::copy(RawBuffer& to, const RawBuffer& from) {
-  const CopyLoops loops(to.shape(), strides_of(to.shape()), strides_of(from.shape()),
-                        to.type().bytes());
-  copy_on_host(loops, static_cast<char*>(to.mutable_host()), static_cast<const char*>(from.host()));
+  const Backend to_backend = to.storage().backend_, from_backend = from.storage().backend_;
+  if (from_backend == Backend::Cpu) from.host();
+  if (to_backend == Backend::Cpu) to.mutable_host();
+  Context& context = Context::of(to_backend != Backend::Cpu ? to_backend : from_backend);
+  transfer(context, home(to), home(from), to.shape(), to.type().bytes());
+  context.finish();
+}
+
+void Storage::restrict_host(HostAccess most) {
+  if (access_.load(std::memory_order_relaxed) > most) access_ = most;
+}
+
+void Storage::wait_for(std::array<uint64_t, kBackends>& tickets) {
+  for (size_t slot = 0; slot < kBackends; ++slot) {
+    if (tickets[slot] != 0) Context::of(static_cast<Backend>(slot)).wait(tickets[slot]);
+    tickets[slot] = 0;
+  }
+}
+
+void Storage::write_back(const Mirror* except) {
+  for (const std::shared_ptr<Mirror>& mirror : mirrors_) {
+    if (mirror->state != Mirror::State::Newest || mirror.get() == except) continue;
+    Context& context = *mirror->context;
+    wait_for(reading_);
+    context.finish();  // Only so that the kernels' time is not counted as the copy's.
+    const Placement host{Address::of_host(host_ + mirror->offset_bytes), strides_of(mirror->shape)};
+    transfer(context, host, mirror->placement(), mirror->shape, mirror->element_bytes);
+    const TimeTotal::Scope timing(context.copy_time);
+    context.finish();
+    mirror->state = Mirror::State::Current;
+  }
+}
+
+void Storage::acquire_host(HostAccess access) {
+  if (kind_ == Kind::LentDevice) {
+    throw RuntimeError("this buffer is lent device memory, which the host cannot reach; use copy()");
+  }
+  if (access_.load(std::memory_order_acquire) >= access) return;
+  const std::lock_guard lock(mutex_);
+  wait_for(writing_);
+  write_back(nullptr);
+  if (access == HostAccess::Write) {
+    wait_for(reading_);
+    for (const std::shared_ptr<Mirror>& mirror : mirrors_) mirror->state = Mirror::State::Stale;
+  }
+  if (access_ < access) access_ = access;
+}
+
+void Storage::expose_host() {
+  acquire_host(HostAccess::Write);
+  const std::lock_guard lock(mutex_);
+  mirrors_.clear();
+  kind_ = Kind::LentHost;
+}
+
+void Storage::keep(const std::shared_ptr<Mirror>& mirror) {
+  if (std::find(mirrors_.begin(), mirrors_.end(), mirror) != mirrors_.end()) return;
+  mirrors_.push_back(mirror);
+}
+
+std::shared_ptr<Mirror> Storage::mirror(const RawBuffer& view, Context& context,
+                                        const Strides& strides, bool filled) {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<Mirror> mirror;
+  for (const std::shared_ptr<Mirror>& known : mirrors_) {
+    if (known->context == &context && known->strides == strides &&
+        mirrors_view(*known, view, view.offset_bytes_)) {
+      mirror = known;
+    }
+  }
+  if (!mirror) {
+    // Calls in progress hold the mirrors that they use, so any may go once it is written back.
+    std::erase_if(mirrors_, [](const auto& old) {
+      return old->state == Mirror::State::Stale && old.use_count() == 1;
+    });
+    if (mirrors_.size() >= kKeptMirrors) {
+      if (mirrors_.front()->state == Mirror::State::Newest) write_back(nullptr);
+      mirrors_.front()->state = Mirror::State::Stale;
+      mirrors_.erase(mirrors_.begin());
+    }
+    mirror = std::make_shared<Mirror>();
+    mirror->context = &context;
+    mirror->strides = strides;
+    mirror->shape = view.shape();
+    mirror->element_bytes = view.type().bytes();
+    mirror->offset_bytes = view.offset_bytes_;
+    mirror->memory =
+        context.pool().take(byte_range(view.shape(), strides, mirror->element_bytes).size());
+    keep(mirror);
+  }
+  if (filled && mirror->state == Mirror::State::Stale) fill(*mirror, view);
+  return mirror;
+}
+
+void Storage::fill(Mirror& mirror, const RawBuffer& view) {
+  Context& context = *mirror.context;
+  const Mirror* twin = nullptr;
+  bool host_is_current = true;
+  for (const std::shared_ptr<Mirror>& other : mirrors_) {
+    if (other->state == Mirror::State::Stale) continue;
+    if (other->context == &context && mirrors_view(*other, view, mirror.offset_bytes)) {
+      twin = other.get();
+    }
+    if (other->state == Mirror::State::Newest && overlap(*other, mirror)) host_is_current = false;
+  }
+  if (twin == nullptr) {
+    if (!host_is_current) write_back(nullptr);
+    wait_for(writing_);
+  }
+  restrict_host(HostAccess::Read);
+  transfer(context, mirror.placement(), twin != nullptr ? twin->placement() : home(view),
+           mirror.shape, mirror.element_bytes);
+  if (twin == nullptr) reading_[slot_of(context)] = context.ticket();
+  mirror.state = Mirror::State::Current;
+}
+
+void Storage::commit(const std::shared_ptr<Mirror>& mirror) {
+  const std::lock_guard lock(mutex_);
+  restrict_host(HostAccess::None);
+  for (const std::shared_ptr<Mirror>& other : mirrors_) {
+    if (other == mirror || other->state == Mirror::State::Stale || !overlap(*other, *mirror)) {
+      continue;
+    }
+    // Its elements outside the new mirror must not be lost, nor land on top of it later.
+    if (other->state == Mirror::State::Newest) write_back(mirror.get());
+    other->state = Mirror::State::Stale;
+  }
+  keep(mirror);
+  mirror->state = Mirror::State::Newest;
+}
+
+void Storage::abandon(Mirror& mirror) {
+  const std::lock_guard lock(mutex_);
+  if (mirror.state == Mirror::State::Current) mirror.state = Mirror::State::Stale;
+}
+
+void Storage::hold(Context& context, bool written) {
+  const std::lock_guard lock(mutex_);
+  (written ? writing_ : reading_)[slot_of(context)] = context.ticket();
+  restrict_host(written ? HostAccess::None : HostAccess::Read);
+}
+
+bool Storage::in_flight(Context& context) {
+  const std::lock_guard lock(mutex_);
+  return !context.reached(std::max(reading_[slot_of(context)], writing_[slot_of(context)]));
+}
+
+void Storage::wait_for_devices() {
+  const std::lock_guard lock(mutex_);
+  wait_for(writing_);
+  wait_for(reading_);
+  for (const std::shared_ptr<Mirror>& mirror : mirrors_) mirror->context->finish();
+}
+
+void Storage::drop_mirrors() {
+  const std::lock_guard lock(mutex_);
+  write_back(nullptr);
+  for (const std::shared_ptr<Mirror>& mirror : mirrors_) mirror->state = Mirror::State::Stale;
+  mirrors_.clear();
+}
+
+void Storage::declare_host_newest() {
+  const std::lock_guard lock(mutex_);
+  for (const std::shared_ptr<Mirror>& mirror : mirrors_) mirror->state = Mirror::State::Stale;
+}
+
+bool Storage::has_mirror_in(Mirror::State least) {
+  const std::lock_guard lock(mutex_);
+  return std::any_of(mirrors_.begin(), mirrors_.end(),
+                     [least](const auto& mirror) { return mirror->state >= least; });
 }
 
 }  // namespace rt
 
-void RawBuffer::acquire(rt::HostAccess) const {}
-int RawBuffer::copy_to_host() const { return 0; }
-int RawBuffer::copy_to_device(Backend) const { return 0; }
-int RawBuffer::device_sync() const { return 0; }
-int RawBuffer::device_free() const { return 0; }
-void RawBuffer::set_host_dirty(bool) const {}
-bool RawBuffer::host_dirty() const { return true; }
-bool RawBuffer::device_dirty() const { return false; }
-bool RawBuffer::has_device_allocation() const { return false; }
+using rt::Mirror;
+using rt::Storage;
+
+void RawBuffer::acquire(rt::HostAccess access) const {
+  if (defined()) storage_->acquire_host(access);
+}
+
+int RawBuffer::copy_to_host() const {
+  host();
+  return 0;
+}
+
+int RawBuffer::copy_to_device(Backend backend) const {
+  if (backend == Backend::Cpu) return copy_to_host();
+  rt::Context& context = rt::Context::of(backend);
+  if (storage().kind() != Storage::Kind::Owned) return 0;
+  rt::drain_before_exit();
+  const rt::Layout layout = rt::natural_layout(*this, backend);
+  storage_->mirror(*this, context,
+                   rt::strides_for_copy(layout, layout.alignment, shape_, type_.bytes()), true);
+  if (storage_->in_flight(context)) context.finish();
+  return 0;
+}
+
+int RawBuffer::device_sync() const {
+  if (defined()) storage_->wait_for_devices();
+  return 0;
+}
+
+int RawBuffer::device_free() const {
+  if (defined()) storage_->drop_mirrors();
+  return 0;
+}
+
+void RawBuffer::set_host_dirty(bool dirty) const {
+  if (dirty && defined()) storage_->declare_host_newest();
+}
+
+bool RawBuffer::host_dirty() const {
+  return defined() && storage_->kind() != Storage::Kind::LentDevice &&
+         !storage_->has_mirror_in(Mirror::State::Current);
+}
+
+bool RawBuffer::device_dirty() const {
+  return defined() && (storage_->kind() == Storage::Kind::LentDevice ||
+                       storage_->has_mirror_in(Mirror::State::Newest));
+}
+
+bool RawBuffer::has_device_allocation() const {
+  return defined() && (storage_->kind() == Storage::Kind::LentDevice ||
+                       storage_->has_mirror_in(Mirror::State::Stale));
+}
 
 }  // namespace bromide

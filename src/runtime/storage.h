@@ -1,37 +1,114 @@
-// The memory behind buffers.
+// The memory behind buffers, and where its newest copy is.
 #pragma once
 
 #include <bromide/raw_buffer.h>
 
+#include <mutex>
+
+#include "runtime/context.h"
 #include "runtime/host_memory.h"
+#include "runtime/transfer.h"
 
 namespace bromide::rt {
 
+/// A device's copy of one view of a storage. It has just that view's elements, so writing it back
+/// touches no others.
+struct Mirror {
+  enum class State : uint8_t {
+    Stale,
+    Current,  // equal to the host's
+    Newest,   // the host's is out of date
+  };
+
+  Context* context = nullptr;
+  MemoryPool::Block memory;
+  Strides strides{};
+  // The view.
+  std::vector<Dimension> shape;
+  int element_bytes = 0;
+  int64_t offset_bytes = 0;
+
+  State state = State::Stale;  // guarded by the storage's mutex
+
+  Placement placement() const { return {{memory.get(), 0}, strides}; }
+};
+
+/// Threads may use one storage at once, as long as none writes elements that another uses.
 class Storage {
  public:
-  explicit Storage(size_t bytes) : owned_(bytes), host_(owned_.data()) {}
-  Storage(char* lent, std::shared_ptr<void> keep_alive)
-      : host_(lent), keep_alive_(std::move(keep_alive)) {}
-  Storage(Backend backend, uint64_t address, std::shared_ptr<void> keep_alive);
+  enum class Kind : uint8_t {
+    Owned,
+    LentHost,  // may change at any time, so it has no mirrors
+    LentDevice,
+  };
 
+  explicit Storage(size_t bytes);
+  Storage(char* lent, std::shared_ptr<void> keep_alive);
+  Storage(Backend backend, uint64_t address, std::shared_ptr<void> keep_alive);
+  ~Storage();
+
+  static Storage& of(const RawBuffer& buffer) { return buffer.storage(); }
+  /// Where the view's own elements are, whether or not they are current.
+  static Placement home(const RawBuffer& view);
+  static uint64_t address_bits(const RawBuffer& view);
+  static bool may_overlap(const RawBuffer& a, const RawBuffer& b);
+  /// Between views of equal extents that do not overlap.
+  static void copy(RawBuffer& to, const RawBuffer& from);
+
+  Kind kind() const { return kind_; }
+  /// Of lent device memory.
+  Backend backend() const { return backend_; }
   char* host() const { return host_; }
   const std::atomic<HostAccess>& host_access() const { return access_; }
   uint64_t id() const { return id_; }
   const std::string& name() const { return name_; }
   void set_name(const std::string& name) { name_ = name; }
 
-  static bool may_overlap(const RawBuffer& a, const RawBuffer& b);
-  static void copy(RawBuffer& to, const RawBuffer& from);
+  /// Waits and copies until the host may do this.
+  void acquire_host(HostAccess access);
+  /// Makes the host's memory current, and treats it as lent from now on.
+  void expose_host();
+
+  /// The mirror of an owned `view` with these strides. With `filled`, it is brought up to date.
+  std::shared_ptr<Mirror> mirror(const RawBuffer& view, Context& context, const Strides& strides,
+                                 bool filled);
+  /// Notes that queued work writes the mirror.
+  void commit(const std::shared_ptr<Mirror>& mirror);
+  /// Notes that work which was to write the mirror failed part of the way.
+  void abandon(Mirror& mirror);
+  /// Notes that the context's queued work reads or writes the home memory.
+  void hold(Context& context, bool written);
+
+  /// Whether queued work may still be using the home memory.
+  bool in_flight(Context& context);
+  void wait_for_devices();
+  void drop_mirrors();
+  /// The host has been written behind the storage's back.
+  void declare_host_newest();
+  bool has_mirror_in(Mirror::State least);
 
  private:
   static uint64_t next_id();
+  void write_back(const Mirror* except);
+  void wait_for(std::array<uint64_t, kBackends>& tickets);
+  void fill(Mirror& mirror, const RawBuffer& view);
+  void keep(const std::shared_ptr<Mirror>& mirror);
+  void restrict_host(HostAccess most);
 
+  std::atomic<Kind> kind_;
   HostMemory owned_;
   char* host_ = nullptr;
+  Backend backend_ = Backend::Cpu;
+  Memory lent_device_;
   std::shared_ptr<void> keep_alive_;
-  std::atomic<HostAccess> access_{HostAccess::Write};
   uint64_t id_ = next_id();
   std::string name_;
+
+  std::mutex mutex_;
+  std::atomic<HostAccess> access_{HostAccess::Write};
+  std::vector<std::shared_ptr<Mirror>> mirrors_;  // oldest first
+  /// For each back end, the ticket of the last work that reads or writes the home memory.
+  std::array<uint64_t, kBackends> reading_{}, writing_{};
 };
 
 }  // namespace bromide::rt

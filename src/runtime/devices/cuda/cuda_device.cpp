@@ -1,0 +1,197 @@
+// CUDA's memory, streams and events.
+#include <bromide/error.h>
+
+#include "runtime/devices/argument_pointers.h"
+#include "runtime/devices/cuda/cuda_kernels.h"
+#include "runtime/devices/drivers.h"
+
+namespace bromide::rt {
+namespace cuda {
+namespace {
+
+struct CudaMemory final : Memory {
+  explicit CudaMemory(Context context) : on_device(context), on_host(context) {}
+  Owned<DevicePointer, &Driver::cuMemFree> on_device;
+  Owned<void*, &Driver::cuMemFreeHost> on_host;
+};
+
+struct CudaMarker final : Marker {
+  explicit CudaMarker(Context context) : event(context) {}
+
+  void wait() override {
+    const ContextScope scope(event.context());
+    check(driver.cuEventSynchronize(event.get()), "finish its work");
+  }
+  bool reached() override {
+    const ContextScope scope(event.context());
+    const Result result = driver.cuEventQuery(event.get());
+    if (result != kNotReady) check(result, "finish its work");
+    return result == kSuccess;
+  }
+  double seconds_since(Marker& earlier) override {
+    const ContextScope scope(event.context());
+    float ms = 0;
+    check(driver.cuEventElapsedTime(&ms, static_cast<CudaMarker&>(earlier).event.get(), event.get()),
+          "time its work");
+    return ms / 1e3;
+  }
+
+  Owned<EventHandle, &Driver::cuEventDestroy> event;
+};
+
+Copy2D::End copy_end(Address address, size_t pitch) {
+  Copy2D::End end;
+  end.pitch = pitch;
+  if (address.on_host()) {
+    end.host = address.pointer();
+  } else {
+    end.type = MemoryType::Device;
+    end.device = address.memory->handle + static_cast<uint64_t>(address.offset);
+  }
+  return end;
+}
+
+class CudaQueue final : public Queue {
+ public:
+  CudaQueue(Context context, size_t max_pitch)
+      : context_(context), max_pitch_(max_pitch), stream_(context) {
+    const ContextScope scope(context_);
+    check(driver.cuStreamCreate(stream_.out(), kStreamNonBlocking), "create a stream");
+  }
+
+  void copy(const Copy& copy) override {
+    if (copy.row_bytes == 0 || copy.rows == 0) return;
+    const ContextScope scope(context_);
+    if (copy.rows > 1 && copy.to_pitch <= max_pitch_ && copy.from_pitch <= max_pitch_) {
+      const Copy2D rows{copy_end(copy.from, copy.from_pitch), copy_end(copy.to, copy.to_pitch),
+                        copy.row_bytes, copy.rows};
+      const Result result = driver.cuMemcpy2DAsync(&rows, stream_.get());
+      // Within the device, the driver may refuse pitches that it did not choose.
+      if (result != kInvalidValue) return check(result, "copy rows");
+    }
+    for (size_t row = 0; row < copy.rows; ++row) {
+      copy_run(copy_end(copy.to + static_cast<int64_t>(row * copy.to_pitch), 0),
+               copy_end(copy.from + static_cast<int64_t>(row * copy.from_pitch), 0),
+               copy.row_bytes);
+    }
+  }
+
+  void launch(const Launch& launch) override {
+    const ContextScope scope(context_);
+    ArgumentPointers args(launch.args);
+    const KernelNodeParams p = prepare_launch(launch, args.get());
+    check(driver.cuLaunchKernel(p.function, p.grid[0], p.grid[1], p.grid[2], p.block[0], 1, 1,
+                                p.shared_bytes, stream_.get(), p.params, nullptr),
+          "launch a kernel");
+  }
+
+  void replay(Graph& graph) override {
+    const ContextScope scope(context_);
+    check(driver.cuGraphLaunch(static_cast<CudaGraph&>(graph).executable(), stream_.get()),
+          "launch a graph");
+  }
+
+  std::shared_ptr<Marker> mark(bool timed) override {
+    const ContextScope scope(context_);
+    auto marker = std::make_shared<CudaMarker>(context_);
+    check(driver.cuEventCreate(marker->event.out(), timed ? 0 : kEventDisableTiming),
+          "create an event");
+    check(driver.cuEventRecord(marker->event.get(), stream_.get()), "record an event");
+    return marker;
+  }
+
+  void wait_for(Marker& marker) override {
+    const ContextScope scope(context_);
+    check(driver.cuStreamWaitEvent(stream_.get(), static_cast<CudaMarker&>(marker).event.get(), 0),
+          "order two streams");
+  }
+
+  void finish() override {
+    const ContextScope scope(context_);
+    check(driver.cuStreamSynchronize(stream_.get()), "finish its work");
+  }
+
+  void* map(const Memory& memory) override {
+    finish();
+    return memory.host;
+  }
+
+ private:
+  void copy_run(const Copy2D::End& to, const Copy2D::End& from, size_t bytes) {
+    const Stream stream = stream_.get();
+    if (from.type == MemoryType::Host) {
+      check(driver.cuMemcpyHtoDAsync(to.device, from.host, bytes, stream), "copy to the device");
+    } else if (to.type == MemoryType::Host) {
+      check(driver.cuMemcpyDtoHAsync(const_cast<void*>(to.host), from.device, bytes, stream),
+            "copy to the host");
+    } else {
+      check(driver.cuMemcpyDtoDAsync(to.device, from.device, bytes, stream), "copy on the device");
+    }
+  }
+
+  Context context_;
+  size_t max_pitch_;
+  Owned<Stream, &Driver::cuStreamDestroy> stream_;
+};
+
+class CudaDevice final : public Device {
+ public:
+  /// The primary context is the one that other libraries use too. It is never released.
+  explicit CudaDevice(DeviceInfo info) : info_(std::move(info)) {
+    int device = 0;
+    check(driver.cuDeviceGet(&device, info_.index), "find a device");
+    max_pitch_ = static_cast<size_t>(device_attribute(DeviceAttribute::MaxPitch, device));
+    check(driver.cuDevicePrimaryCtxRetain(&context_, device), "create a context");
+  }
+
+  const DeviceInfo& info() const override { return info_; }
+
+  std::unique_ptr<Memory> allocate(size_t bytes, MemoryKind kind) override {
+    const ContextScope scope(context_);
+    auto memory = std::make_unique<CudaMemory>(context_);
+    memory->kind = kind;
+    memory->bytes = bytes;
+    bytes = std::max<size_t>(bytes, 1);
+    if (kind == MemoryKind::Device) {
+      check(driver.cuMemAlloc(memory->on_device.out(), bytes), "allocate memory");
+      memory->handle = memory->on_device.get();
+    } else {
+      check(driver.cuMemHostAlloc(memory->on_host.out(), bytes,
+                                  kHostAllocPortable | kHostAllocDeviceMap),
+            "pin host memory");
+      memory->host = memory->on_host.get();
+      check(driver.cuMemHostGetDevicePointer(&memory->handle, memory->host, 0), "map host memory");
+    }
+    return memory;
+  }
+
+  std::unique_ptr<Queue> make_queue(bool /*timed*/) override {
+    return std::make_unique<CudaQueue>(context_, max_pitch_);
+  }
+
+  bool accepts(const Code& code) const override { return runs_on(code, info_.compute_capability); }
+
+  std::unique_ptr<Module> load(const Code& code, bool /*strict_float*/) override {
+    return load_module(context_, info_, code);
+  }
+
+  bool has_graphs() const override { return true; }
+
+  std::unique_ptr<Graph> record(std::span<const Launch> launches) override {
+    return std::make_unique<CudaGraph>(context_, launches);
+  }
+
+ private:
+  DeviceInfo info_;
+  Context context_ = nullptr;
+  size_t max_pitch_ = 0;
+};
+
+}  // namespace
+}  // namespace cuda
+
+std::unique_ptr<Device> open_cuda_device(const DeviceInfo& info) {
+  return std::make_unique<cuda::CudaDevice>(info);
+}
+
+}  // namespace bromide::rt

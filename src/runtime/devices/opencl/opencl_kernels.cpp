@@ -1,0 +1,141 @@
+#include "runtime/devices/opencl/opencl_kernels.h"
+
+#include <bromide/error.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "support/text.h"
+
+namespace bromide::rt::opencl {
+namespace {
+
+struct ClKernel final : Kernel {
+  Owned<cl_kernel> handle;
+  const DeviceInfo* device = nullptr;
+  KernelInfo info;
+  std::mutex mutex;  // arguments belong to the kernel until it is queued
+};
+
+class ClModule final : public Module {
+ public:
+  ClModule(cl_context context, const DeviceInfo& device, const Code& code, bool strict_float)
+      : device_(device), id_(device_at(device.index)) {
+    const std::string_view bytes = intact_bytes(code);
+    const char* data = bytes.data();
+    const size_t size = bytes.size();
+    cl_int error = CL_SUCCESS;
+    if (code.kind == Code::Kind::Source) {
+      program_.reset(library.clCreateProgramWithSource(context, 1, &data, &size, &error));
+    } else {
+      const auto* binary = reinterpret_cast<const unsigned char*>(data);
+      program_.reset(
+          library.clCreateProgramWithBinary(context, 1, &id_, &size, &binary, nullptr, &error));
+    }
+    check(error, "create a program");
+    error = library.clBuildProgram(program_.get(), 1, &id_, options(strict_float), nullptr, nullptr);
+    if (error == CL_BUILD_PROGRAM_FAILURE) {
+      throw CompileError(concat(device.name, " could not build its kernels:\n", build_log()));
+    }
+    check(error, "build a program");
+  }
+
+  std::unique_ptr<Kernel> kernel(const KernelInfo& info) override {
+    auto kernel = std::make_unique<ClKernel>();
+    cl_int error = CL_SUCCESS;
+    kernel->handle.reset(library.clCreateKernel(program_.get(), info.symbol.c_str(), &error));
+    if (error != CL_SUCCESS) fail(error, concat("load the kernel '", info.symbol, "'").c_str());
+    size_t limit = 0;
+    check(library.clGetKernelWorkGroupInfo(kernel->handle.get(), id_, CL_KERNEL_WORK_GROUP_SIZE,
+                                           sizeof limit, &limit, nullptr),
+          "query a kernel");
+    // NVIDIA answers 256 for every kernel, and runs larger groups all the same.
+    if (device_.vendor.starts_with("NVIDIA")) limit = static_cast<size_t>(device_.max_block_threads);
+    if (static_cast<size_t>(info.threads) > limit) {
+      throw RuntimeError(concat("the kernel '", info.label, "' has work-groups of ", info.threads,
+                                " threads, but as built for ", device_.name, " it can run ", limit,
+                                "; schedule it with smaller blocks"));
+    }
+    kernel->device = &device_;
+    kernel->info = info;
+    return kernel;
+  }
+
+  std::string binary() override {
+    size_t size = 0;
+    check(library.clGetProgramInfo(program_.get(), CL_PROGRAM_BINARY_SIZES, sizeof size, &size,
+                                   nullptr),
+          "size a program's binary");
+    std::string bytes(size, '\0');
+    char* data = bytes.data();
+    if (size == 0) return bytes;
+    check(library.clGetProgramInfo(program_.get(), CL_PROGRAM_BINARIES, sizeof data, &data, nullptr),
+          "hand out a program's binary");
+    return bytes;
+  }
+
+ private:
+  const char* options(bool strict_float) const {
+    const auto floats = device_value<cl_device_fp_config>(id_, CL_DEVICE_SINGLE_FP_CONFIG);
+    const bool exact = strict_float && (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+    return exact ? "-w -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt" : "-w -cl-std=CL1.2";
+  }
+
+  std::string build_log() const {
+    size_t size = 0;
+    library.clGetProgramBuildInfo(program_.get(), id_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
+    std::string log(size + 1, '\0');
+    library.clGetProgramBuildInfo(program_.get(), id_, CL_PROGRAM_BUILD_LOG, size, log.data(),
+                                  nullptr);
+    log.resize(std::min<size_t>(log.find('\0'), 4000));
+    return log;
+  }
+
+  const DeviceInfo& device_;
+  cl_device_id id_;
+  Owned<cl_program> program_;
+};
+
+}  // namespace
+
+std::unique_ptr<Module> build_module(cl_context context, const DeviceInfo& device, const Code& code,
+                                     bool strict_float) {
+  return std::make_unique<ClModule>(context, device, code, strict_float);
+}
+
+void enqueue_launch(cl_command_queue queue, const Launch& launch) {
+  auto& kernel = static_cast<ClKernel&>(*launch.kernel);
+  if (launch.shared_bytes > kernel.device->max_shared_bytes) {
+    throw RuntimeError(concat("the kernel '", kernel.info.label, "' needs ", launch.shared_bytes,
+                              " bytes of local memory, but ", kernel.device->name, " allows ",
+                              kernel.device->max_shared_bytes, "; schedule it with smaller tiles"));
+  }
+  const std::lock_guard lock(kernel.mutex);
+  cl_uint position = 0;
+  const auto set = [&](size_t size, const void* value) {
+    check(library.clSetKernelArg(kernel.handle.get(), position++, size, value),
+          "pass an argument to a kernel");
+  };
+  for (const LaunchArg& arg : launch.args) {
+    if (arg.scalar_bytes != 0) {
+      set(arg.scalar_bytes, &arg.bits);
+    } else {
+      const cl_mem buffer = buffer_of(*arg.buffer.memory);
+      set(sizeof(cl_mem), &buffer);
+      set(sizeof(cl_long), &arg.buffer.offset);
+    }
+  }
+  if (kernel.info.uses_shared) {
+    set(static_cast<size_t>(std::max<int64_t>(launch.shared_bytes, 16)), nullptr);
+  }
+  const size_t local[3] = {static_cast<size_t>(kernel.info.threads), 1, 1};
+  size_t global[3];
+  for (int axis = 0; axis < 3; ++axis) {
+    global[axis] = static_cast<size_t>(launch.grid[axis]) * local[axis];
+  }
+  const cl_int error = library.clEnqueueNDRangeKernel(queue, kernel.handle.get(), 3, nullptr, global,
+                                                      local, 0, nullptr, nullptr);
+  if (error != CL_SUCCESS) fail(error, concat("launch '", kernel.info.label, "'").c_str());
+}
+
+}  // namespace bromide::rt::opencl
