@@ -104,10 +104,10 @@ struct ProgramStatistics {
   int compiled = 0;            // kernels that this program built from source or PTX
   int64_t device_bytes = 0;    // the most that this process has had in use on the device
 
-  // Totals in milliseconds. Work in the background overlaps the rest.
-  double read_ms = 0;  // the bundle
-  double driver_ms = 0, context_ms = 0;
-  double compile_ms = 0, load_ms = 0, allocate_ms = 0, copy_ms = 0;
+  // Totals in milliseconds: first this program's, then the whole process's on its device. Work in
+  // the background overlaps the rest.
+  double read_ms = 0, compile_ms = 0, load_ms = 0;
+  double driver_ms = 0, context_ms = 0, allocate_ms = 0, copy_ms = 0;
   std::vector<KernelTime> kernels;  // of the latest call, with `ProgramOptions::profile`
 };
 
@@ -126,7 +126,9 @@ class Program {
 
   /// Both return without waiting for the device, which wakes in the background.
   static Program load(const std::string& path, const ProgramOptions& options = {});
-  static Program load_bytes(std::string_view bundle, const ProgramOptions& options = {});
+  /// The bytes are copied, unless `owner` is given to keep them alive.
+  static Program load_bytes(std::string_view bundle, const ProgramOptions& options = {},
+                            std::shared_ptr<const void> owner = nullptr);
 
   bool defined() const { return loaded_ != nullptr; }
   const std::string& name() const;

@@ -26,8 +26,8 @@ const RawBuffer& checked_buffer(const ArgumentInfo& info, const CallArgument& ar
   if (given && buffer->type() == info.type && buffer->dimensions() == info.rank) return *buffer;
   const auto extent = [](const Dimension& dimension) { return dimension.extent; };
   const std::string actual =
-      given ? concat(buffer->type(), "[", join(buffer->shape(), ", ", extent), "]")
-      : buffer != nullptr              ? "an undefined buffer"
+      given               ? concat(buffer->type(), "[", join(buffer->shape(), ", ", extent), "]")
+      : buffer != nullptr ? "an undefined buffer"
       : argument.kind() == Kind::Default ? "nothing"
                                          : "a number";
   throw RuntimeError(concat(describe(info), " needs a buffer of ", info.type, " with ", info.rank,
@@ -43,8 +43,8 @@ int64_t checked_integer(const ArgumentInfo& info, const CallArgument& argument) 
     whole = real == std::trunc(real) && real >= -0x1p63 && real < 0x1p64;
     negative = real < 0;
     if (whole) {
-      value = negative ? static_cast<int64_t>(real)
-                       : static_cast<int64_t>(static_cast<uint64_t>(real));
+      value =
+          negative ? static_cast<int64_t>(real) : static_cast<int64_t>(static_cast<uint64_t>(real));
     }
   }
   const int value_bits = info.type.bits() - (info.type.is_int() ? 1 : 0);
@@ -54,7 +54,8 @@ int64_t checked_integer(const ArgumentInfo& info, const CallArgument& argument) 
   const std::string given = argument.kind() == Kind::Real ? concat(argument.real())
                             : negative                    ? concat(value)
                                                           : concat(static_cast<uint64_t>(value));
-  throw RuntimeError(concat(describe(info), " is of type ", info.type, ", which cannot hold ", given));
+  throw RuntimeError(
+      concat(describe(info), " is of type ", info.type, ", which cannot hold ", given));
 }
 
 int64_t checked_scalar(const ArgumentInfo& info, const CallArgument& argument) {

@@ -34,9 +34,10 @@ bool has_layouts(const Plan& plan, const CheckedArguments& arguments, Backend ba
   for (size_t i = 0; i < arguments.buffers.size(); ++i) {
     const RawBuffer* buffer = arguments.buffers[i];
     if (buffer == nullptr) continue;
-    const bool fits = Storage::of(*buffer).kind() == Storage::Kind::LentDevice
-                          ? strides_at_home(*buffer, plan.layouts[i], Place::Device, backend).has_value()
-                          : is_packed_as(plan.layouts[i], buffer->shape());
+    const bool fits =
+        Storage::of(*buffer).kind() == Storage::Kind::LentDevice
+            ? strides_at_home(*buffer, plan.layouts[i], Place::Device, backend).has_value()
+            : is_packed_as(plan.layouts[i], buffer->shape());
     if (!fits) return false;
   }
   return true;
@@ -85,7 +86,8 @@ class Binder {
     scratch_.slots.assign(static_cast<size_t>(plan_.slots), 0);
     scratch_.arg_counts.clear();
     binding_.plan = &plan_;
-    binding_.resources.assign(static_cast<size_t>(first_temporary_) + plan_.temporaries, {});
+    binding_.resources.assign(static_cast<size_t>(first_temporary_) + plan_.temporaries,
+                              Resource());
     binding_.commands.clear();
     binding_.launches.clear();
     binding_.kernels.clear();
@@ -95,7 +97,8 @@ class Binder {
       if (arguments_.buffers[i] != nullptr) house_argument(i);
     }
     for (int i = first_constant_; i < first_temporary_; ++i) {
-      for (const Place place : kPlaces) binding_.resources[i].at[place].kind = Residence::Kind::Home;
+      for (const Place place : kPlaces)
+        binding_.resources[i].at[place].kind = Residence::Kind::Home;
     }
   }
 
@@ -295,8 +298,8 @@ void bind(const Bundle& bundle, const BundleTarget& target, CheckedArguments& ar
       if (--untried == 0) reason = binder.message(*failed);
     }
   }
-  throw NoSuitablePlan(
-      concat("'", bundle.name, "' was not compiled for these arguments", reason.empty() ? "" : ": ", reason));
+  throw NoSuitablePlan(concat("'", bundle.name, "' was not compiled for these arguments",
+                              reason.empty() ? "" : ": ", reason));
 }
 
 }  // namespace bromide::rt

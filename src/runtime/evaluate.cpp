@@ -143,7 +143,8 @@ int64_t convert(Type to, Type from, int64_t value) {
   if (from.is_float()) return from_real(round_to(to, as_real(value)));
   // By way of a double, a large integer would be rounded twice.
   const auto real = [to](auto integer) {
-    return to.bits() == 32 ? static_cast<float>(integer) : round_to(to, static_cast<double>(integer));
+    return to.bits() == 32 ? static_cast<float>(integer)
+                           : round_to(to, static_cast<double>(integer));
   };
   return from_real(from.is_int() ? real(value) : real(static_cast<uint64_t>(value)));
 }

@@ -178,7 +178,8 @@ void KernelLibrary::load_unit(int index) {
     if (!setback.empty()) tell(concat(setback, "; using the ", describe(*code), " instead"));
     if (is_binary(*code)) return;
     compiled_ += kernels_in(index);
-    if (unit.backend == Backend::OpenCL && cache_settings().enabled) unsaved_ = loaded.unsaved = true;
+    if (unit.backend == Backend::OpenCL && cache_settings().enabled)
+      unsaved_ = loaded.unsaved = true;
     return;
   }
   throw RuntimeError(concat("no code of the bundle loads: ", setback, "; compile it again"));

@@ -23,7 +23,8 @@ int dimension_at(const Layout& layout, int level) {
 }
 
 /// Sets the strides of the packed dimensions, marks them, and returns the elements that they span.
-int64_t pack(const Layout& layout, Shape shape, Strides& strides, std::array<bool, kMaxRank>& done) {
+int64_t pack(const Layout& layout, Shape shape, Strides& strides,
+             std::array<bool, kMaxRank>& done) {
   int64_t span = 1;
   for (int level = 0; level < packed_count(layout, shape); ++level) {
     const int d = dimension_at(layout, level);
@@ -73,7 +74,8 @@ Strides strides_for_copy(const Layout& layout, int alignment, Shape shape, int e
     size_t next = shape.size();
     for (size_t d = 0; d < shape.size(); ++d) {
       if (done[d]) continue;
-      if (next == shape.size() || std::abs(shape[d].stride) < std::abs(shape[next].stride)) next = d;
+      if (next == shape.size() || std::abs(shape[d].stride) < std::abs(shape[next].stride))
+        next = d;
     }
     done[next] = true;
     if (__builtin_add_overflow(span, (unit - span % unit) % unit, &strides[next]) ||

@@ -11,8 +11,8 @@ namespace bromide::rt {
 
 /// Keeps a device's memory for reuse, as drivers take far longer to allocate than to launch.
 ///
-/// A block may be given back while work on `queue` still uses it, because its next user's work comes
-/// later in the same queue.
+/// A block may be given back while work on `queue` still uses it, because its next user's work
+/// comes later in the same queue.
 class MemoryPool {
  public:
   struct GiveBack {

@@ -17,13 +17,12 @@ constexpr size_t kKeptMirrors = 4;
 
 size_t slot_of(const Context& context) { return static_cast<size_t>(context.info().backend); }
 
-bool mirrors_view(const Mirror& mirror, const RawBuffer& view, int64_t offset_bytes) {
+bool mirrors_view(const Mirror& mirror, Shape view, int64_t offset_bytes) {
   const auto same = [](const Dimension& a, const Dimension& b) {
     return a.extent == b.extent && a.stride == b.stride;
   };
   return mirror.offset_bytes == offset_bytes &&
-         std::equal(mirror.shape.begin(), mirror.shape.end(), view.shape().begin(),
-                    view.shape().end(), same);
+         std::equal(mirror.shape.begin(), mirror.shape.end(), view.begin(), view.end(), same);
 }
 
 bool overlap(const Mirror& a, const Mirror& b) {
@@ -117,7 +116,8 @@ void Storage::write_back(const Mirror* except) {
 
 void Storage::acquire_host(HostAccess access) {
   if (kind_ == Kind::LentDevice) {
-    throw RuntimeError("this buffer is lent device memory, which the host cannot reach; use copy()");
+    throw RuntimeError(
+        "this buffer is lent device memory, which the host cannot reach; use copy()");
   }
   if (access_.load(std::memory_order_acquire) >= access) return;
   const std::lock_guard lock(mutex_);
@@ -148,7 +148,7 @@ std::shared_ptr<Mirror> Storage::mirror(const RawBuffer& view, Context& context,
   std::shared_ptr<Mirror> mirror;
   for (const std::shared_ptr<Mirror>& known : mirrors_) {
     if (known->context == &context && known->strides == strides &&
-        mirrors_view(*known, view, view.offset_bytes_)) {
+        mirrors_view(*known, view.shape(), view.offset_bytes_)) {
       mirror = known;
     }
   }
@@ -182,7 +182,7 @@ void Storage::fill(Mirror& mirror, const RawBuffer& view) {
   bool host_is_current = true;
   for (const std::shared_ptr<Mirror>& other : mirrors_) {
     if (other->state == Mirror::State::Stale) continue;
-    if (other->context == &context && mirrors_view(*other, view, mirror.offset_bytes)) {
+    if (other->context == &context && mirrors_view(*other, view.shape(), mirror.offset_bytes)) {
       twin = other.get();
     }
     if (other->state == Mirror::State::Newest && overlap(*other, mirror)) host_is_current = false;
@@ -206,7 +206,10 @@ void Storage::commit(const std::shared_ptr<Mirror>& mirror) {
       continue;
     }
     // Its elements outside the new mirror must not be lost, nor land on top of it later.
-    if (other->state == Mirror::State::Newest) write_back(mirror.get());
+    if (other->state == Mirror::State::Newest &&
+        !mirrors_view(*other, mirror->shape, mirror->offset_bytes)) {
+      write_back(mirror.get());
+    }
     other->state = Mirror::State::Stale;
   }
   keep(mirror);

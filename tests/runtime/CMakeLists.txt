@@ -1,1 +1,1 @@
-bromide_test(runtime USES runtime)
+bromide_test(runtime USES runtime standin toolchain SOURCES fixtures.cpp)

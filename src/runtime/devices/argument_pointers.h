@@ -14,7 +14,8 @@ inline uint64_t flat_value(const LaunchArg& arg) {
 }
 
 /// An array with a pointer to the value of each argument, as CPU and CUDA kernels take them. Usual
-/// counts need no allocation. A narrower value is the start of its word, as hosts are little-endian.
+/// counts need no allocation. A narrower value is the start of its word, as hosts are
+/// little-endian.
 class ArgumentPointers {
  public:
   explicit ArgumentPointers(std::span<const LaunchArg> args) {

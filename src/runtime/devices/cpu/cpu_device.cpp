@@ -85,7 +85,9 @@ class CpuDevice final : public Device {
     return memory;
   }
 
-  std::unique_ptr<Queue> make_queue(bool /*timed*/) override { return std::make_unique<CpuQueue>(); }
+  std::unique_ptr<Queue> make_queue(bool /*timed*/) override {
+    return std::make_unique<CpuQueue>();
+  }
 
   bool accepts(const Code& code) const override {
     return code.kind == Code::Kind::Binary && cpu_runs(code.built_for);

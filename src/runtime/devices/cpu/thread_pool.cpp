@@ -100,7 +100,9 @@ class ThreadPool {
     job.open = true;
     ++posted_;
     if (sleepers_ > 0) {
-      { const std::lock_guard lock(mutex_); }
+      {
+        const std::lock_guard lock(mutex_);
+      }
       wake_.notify_all();
     }
     job.work(scratch);

@@ -31,8 +31,9 @@ struct CudaMarker final : Marker {
   double seconds_since(Marker& earlier) override {
     const ContextScope scope(event.context());
     float ms = 0;
-    check(driver.cuEventElapsedTime(&ms, static_cast<CudaMarker&>(earlier).event.get(), event.get()),
-          "time its work");
+    check(
+        driver.cuEventElapsedTime(&ms, static_cast<CudaMarker&>(earlier).event.get(), event.get()),
+        "time its work");
     return ms / 1e3;
   }
 

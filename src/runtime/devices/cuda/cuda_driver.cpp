@@ -90,7 +90,8 @@ void fail(Result result, const char* action) {
   }
   const std::string message = concat("CUDA could not ", action, ": ", reason, " (", result, ")");
   if (result == kOutOfMemory) throw OutOfMemory(message + "; free buffers or use smaller ones");
-  if (is_sticky(result)) throw RuntimeError(message + "; the device is lost until the process ends");
+  if (is_sticky(result))
+    throw RuntimeError(message + "; the device is lost until the process ends");
   throw RuntimeError(message);
 }
 

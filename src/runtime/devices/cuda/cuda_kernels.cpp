@@ -55,8 +55,9 @@ class CudaModule final : public Module {
         driver.cuModuleGetFunction(&kernel->function, module_.get(), info.symbol.c_str());
     if (found != kSuccess) fail(found, concat("load the kernel '", info.symbol, "'").c_str());
     int limit = 0;
-    check(driver.cuFuncGetAttribute(&limit, FunctionAttribute::MaxThreadsPerBlock, kernel->function),
-          "query a kernel");
+    check(
+        driver.cuFuncGetAttribute(&limit, FunctionAttribute::MaxThreadsPerBlock, kernel->function),
+        "query a kernel");
     if (info.threads > limit) {
       throw RuntimeError(concat("the kernel '", info.label, "' has blocks of ", info.threads,
                                 " threads, but as built for ", device_.name, " it can run ", limit,
@@ -131,9 +132,10 @@ CudaGraph::CudaGraph(Context context, std::span<const Launch> launches)
     for (const int earlier : launches[i].after) after.push_back(nodes_[earlier].handle);
     ArgumentPointers args(launches[i].args);
     const KernelNodeParams params = prepare_launch(launches[i], args.get());
-    check(driver.cuGraphAddKernelNode(&nodes_[i].handle, source_.get(),
-                                      after.empty() ? nullptr : after.data(), after.size(), &params),
-          "add a kernel to a graph");
+    check(
+        driver.cuGraphAddKernelNode(&nodes_[i].handle, source_.get(),
+                                    after.empty() ? nullptr : after.data(), after.size(), &params),
+        "add a kernel to a graph");
     nodes_[i].remember(launches[i]);
   }
   check(driver.cuGraphInstantiateWithFlags(executable_.out(), source_.get(), 0), "build a graph");

@@ -47,18 +47,17 @@ struct ClMarker final : Marker {
 
 Owned<cl_command_queue> create_queue(cl_context context, cl_device_id device, bool timed) {
   cl_int error = CL_SUCCESS;
-  Owned<cl_command_queue> queue(library.clCreateCommandQueue(
-      context, device, timed ? CL_QUEUE_PROFILING_ENABLE : 0, &error));
+  Owned<cl_command_queue> queue(
+      library.clCreateCommandQueue(context, device, timed ? CL_QUEUE_PROFILING_ENABLE : 0, &error));
   check(error, "create a queue");
   return queue;
 }
 
 void* map_buffer(cl_command_queue queue, const Memory& memory) {
   cl_int error = CL_SUCCESS;
-  void* pointer = library.clEnqueueMapBuffer(queue, buffer_of(memory), CL_TRUE,
-                                             CL_MAP_READ | CL_MAP_WRITE, 0,
-                                             std::max<size_t>(memory.bytes, 1), 0, nullptr, nullptr,
-                                             &error);
+  void* pointer =
+      library.clEnqueueMapBuffer(queue, buffer_of(memory), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
+                                 std::max<size_t>(memory.bytes, 1), 0, nullptr, nullptr, &error);
   check(error, "map memory");
   return pointer;
 }
@@ -129,22 +128,24 @@ class ClQueue final : public Queue {
   }
 
   cl_int copy_rows(const Copy& copy) {
-    const auto offset = [](Address at) { return at.on_host() ? 0 : static_cast<size_t>(at.offset); };
+    const auto offset = [](Address at) {
+      return at.on_host() ? 0 : static_cast<size_t>(at.offset);
+    };
     const size_t to[3] = {offset(copy.to), 0, 0}, from[3] = {offset(copy.from), 0, 0};
     const size_t region[3] = {copy.row_bytes, copy.rows, 1};
     if (copy.from.on_host()) {
-      return library.clEnqueueWriteBufferRect(queue_.get(), buffer_of(*copy.to.memory), CL_FALSE, to,
-                                              from, region, copy.to_pitch, 0, copy.from_pitch, 0,
-                                              copy.from.pointer(), 0, nullptr, nullptr);
+      return library.clEnqueueWriteBufferRect(queue_.get(), buffer_of(*copy.to.memory), CL_FALSE,
+                                              to, from, region, copy.to_pitch, 0, copy.from_pitch,
+                                              0, copy.from.pointer(), 0, nullptr, nullptr);
     }
     if (copy.to.on_host()) {
       return library.clEnqueueReadBufferRect(queue_.get(), buffer_of(*copy.from.memory), CL_FALSE,
                                              from, to, region, copy.from_pitch, 0, copy.to_pitch, 0,
                                              copy.to.pointer(), 0, nullptr, nullptr);
     }
-    return library.clEnqueueCopyBufferRect(queue_.get(), buffer_of(*copy.from.memory),
-                                           buffer_of(*copy.to.memory), from, to, region,
-                                           copy.from_pitch, 0, copy.to_pitch, 0, 0, nullptr, nullptr);
+    return library.clEnqueueCopyBufferRect(
+        queue_.get(), buffer_of(*copy.from.memory), buffer_of(*copy.to.memory), from, to, region,
+        copy.from_pitch, 0, copy.to_pitch, 0, 0, nullptr, nullptr);
   }
 
   Owned<cl_command_queue> queue_;

@@ -33,7 +33,8 @@ class ClModule final : public Module {
           library.clCreateProgramWithBinary(context, 1, &id_, &size, &binary, nullptr, &error));
     }
     check(error, "create a program");
-    error = library.clBuildProgram(program_.get(), 1, &id_, options(strict_float), nullptr, nullptr);
+    error =
+        library.clBuildProgram(program_.get(), 1, &id_, options(strict_float), nullptr, nullptr);
     if (error == CL_BUILD_PROGRAM_FAILURE) {
       throw CompileError(concat(device.name, " could not build its kernels:\n", build_log()));
     }
@@ -50,7 +51,8 @@ class ClModule final : public Module {
                                            sizeof limit, &limit, nullptr),
           "query a kernel");
     // NVIDIA answers 256 for every kernel, and runs larger groups all the same.
-    if (device_.vendor.starts_with("NVIDIA")) limit = static_cast<size_t>(device_.max_block_threads);
+    if (device_.vendor.starts_with("NVIDIA"))
+      limit = static_cast<size_t>(device_.max_block_threads);
     if (static_cast<size_t>(info.threads) > limit) {
       throw RuntimeError(concat("the kernel '", info.label, "' has work-groups of ", info.threads,
                                 " threads, but as built for ", device_.name, " it can run ", limit,
@@ -69,8 +71,9 @@ class ClModule final : public Module {
     std::string bytes(size, '\0');
     char* data = bytes.data();
     if (size == 0) return bytes;
-    check(library.clGetProgramInfo(program_.get(), CL_PROGRAM_BINARIES, sizeof data, &data, nullptr),
-          "hand out a program's binary");
+    check(
+        library.clGetProgramInfo(program_.get(), CL_PROGRAM_BINARIES, sizeof data, &data, nullptr),
+        "hand out a program's binary");
     return bytes;
   }
 
@@ -133,8 +136,8 @@ void enqueue_launch(cl_command_queue queue, const Launch& launch) {
   for (int axis = 0; axis < 3; ++axis) {
     global[axis] = static_cast<size_t>(launch.grid[axis]) * local[axis];
   }
-  const cl_int error = library.clEnqueueNDRangeKernel(queue, kernel.handle.get(), 3, nullptr, global,
-                                                      local, 0, nullptr, nullptr);
+  const cl_int error = library.clEnqueueNDRangeKernel(queue, kernel.handle.get(), 3, nullptr,
+                                                      global, local, 0, nullptr, nullptr);
   if (error != CL_SUCCESS) fail(error, concat("launch '", kernel.info.label, "'").c_str());
 }
 

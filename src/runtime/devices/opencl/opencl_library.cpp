@@ -110,7 +110,8 @@ DeviceInfo describe(cl_platform_id platform, cl_device_id device) {
   info.identity = concat(info.name, "; ", text(CL_DEVICE_VERSION), "; ", info.driver_version, "; ",
                          text_of(library.clGetPlatformInfo, platform, CL_PLATFORM_VERSION), "; ",
                          8 * sizeof(void*), "-bit");
-  info.multiprocessors = static_cast<int>(device_value<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS));
+  info.multiprocessors =
+      static_cast<int>(device_value<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS));
   info.max_block_threads = static_cast<int>(
       std::min(device_value<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), item_limits[0]));
   info.warp_size = warp_size(device, info, extensions);

@@ -1,0 +1,18 @@
+// Timing a call whose data is in place.
+#pragma once
+
+#include <bromide/program.h>
+
+#include <vector>
+
+namespace bromide::rt {
+
+class Call;
+
+/// Runs the commands once, waiting for each. The times include the cost of launching.
+std::vector<KernelTime> run_timing_each_step(Call& call);
+
+/// Runs the commands many times, for about `seconds` in all.
+BenchmarkResult run_benchmark(Call& call, double seconds);
+
+}  // namespace bromide::rt

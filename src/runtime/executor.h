@@ -1,0 +1,63 @@
+// Runs the plans of one target of a bundle.
+#pragma once
+
+#include <bromide/program.h>
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "runtime/bundle.h"
+#include "runtime/context.h"
+#include "runtime/kernel_library.h"
+
+namespace bromide::rt {
+
+class Call;
+
+class Executor {
+ public:
+  /// The bundle outlives it. It opens the target's device.
+  Executor(const Bundle& bundle, const BundleTarget& target, Notify notify);
+  ~Executor();
+
+  enum class Mode : uint8_t {
+    Blocking,  // waits for whatever touches the caller's own memory
+    Asynchronous,
+    Profiled,  // waits for each step, and times it
+  };
+  Event call(CallArguments arguments, Mode mode);
+  BenchmarkResult benchmark(CallArguments arguments, double seconds);
+
+  const Bundle& bundle() const { return bundle_; }
+  const BundleTarget& target() const { return target_; }
+  Context& context(Place place) { return place == Place::Host ? host_ : device_; }
+  KernelLibrary& library() { return library_; }
+
+  /// Checked, and uploaded, at its first use in each place.
+  Address constant(int index, Place place);
+
+  int launches() const { return launches_; }
+  std::vector<KernelTime> kernel_times();
+
+ private:
+  /// Lends one of the idle calls, or a new one.
+  class Lease;
+  struct Constant {
+    const char* host = nullptr;
+    MemoryPool::Block device;
+  };
+
+  const Bundle& bundle_;
+  const BundleTarget& target_;
+  Context &host_, &device_;
+  KernelLibrary library_;
+  std::atomic<int> launches_{0};
+
+  std::mutex mutex_, constants_mutex_;
+  std::vector<Constant> constants_;
+  std::vector<std::unique_ptr<Call>> idle_;
+  std::vector<KernelTime> kernel_times_;
+};
+
+}  // namespace bromide::rt

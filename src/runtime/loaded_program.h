@@ -1,0 +1,49 @@
+// What copies of a Program share: the bundle, and the choice of where it runs.
+#pragma once
+
+#include <bromide/program.h>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "runtime/executor.h"
+
+namespace bromide::rt {
+
+class LoadedProgram : public std::enable_shared_from_this<LoadedProgram> {
+ public:
+  LoadedProgram(std::shared_ptr<const Bundle> bundle, ProgramOptions options, double read_ms);
+  /// Starts waking the device.
+  void start();
+
+  const Bundle& bundle() const { return *bundle_; }
+  const std::vector<ProgramParameter>& parameters() const { return parameters_; }
+
+  /// Of the best target. Waits for its device.
+  Executor& executor();
+  bool ready();
+  void note_prepared() { warm_ = true; }
+  Event call(CallArguments arguments, Executor::Mode mode);
+  ProgramStatistics statistics();
+
+ private:
+  const BundleTarget& choose_target();
+  const BundleTarget* best_target(Backend backend, std::string& problems);
+  void load_stand_in();
+
+  std::shared_ptr<const Bundle> bundle_;
+  ProgramOptions options_;
+  std::vector<ProgramParameter> parameters_;
+  double read_ms_;
+
+  std::mutex mutex_;
+  std::unique_ptr<Executor> chosen_;
+  std::unique_ptr<Executor> stand_in_;  // the CPU's, with `cpu_first`
+  std::atomic<Executor*> awake_{nullptr}, latest_{nullptr};
+  std::atomic<bool> debug_{false}, debug_told_{false}, warming_{false}, warm_{false};
+};
+
+std::string format_profile(const ProgramStatistics& statistics);
+
+}  // namespace bromide::rt
