@@ -3,6 +3,7 @@
 
 #include <bromide/buffer.h>
 #include <bromide/device.h>
+#include <bromide/dlpack.h>
 #include <bromide/error.h>
 #include <bromide/event.h>
 #include <bromide/program.h>

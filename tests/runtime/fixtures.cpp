@@ -44,9 +44,9 @@ extern "C" __global__ void combine(const int* a, const int* b, int* out, int k, 
       out[y * so + x + i] = group.lane[i] + b[y * sb + x + i] + k;
   }
 }
-extern __shared__ __attribute__((aligned(16))) unsigned char shared[];
+extern __shared__ __attribute__((aligned(16))) unsigned char shared_memory[];
 extern "C" __global__ void reverse(int* data, int w) {
-  int* row = (int*)shared;
+  int* row = (int*)shared_memory;
   for (int x = threadIdx.x; x < w; x += 4) row[x] = data[blockIdx.x * w + x];
   __syncthreads();
   for (int x = threadIdx.x; x < w; x += 4) data[blockIdx.x * w + x] = row[w - 1 - x];
