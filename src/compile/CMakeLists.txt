@@ -4,8 +4,8 @@ bromide_module(compile USES autoschedule emit lower reference runtime toolchain)
 file(GLOB_RECURSE compiler_files CONFIGURE_DEPENDS
   ${PROJECT_SOURCE_DIR}/src/*.cpp ${PROJECT_SOURCE_DIR}/src/*.h ${PROJECT_SOURCE_DIR}/src/*.fbs
   ${PROJECT_SOURCE_DIR}/include/*.h)
-add_custom_command(OUTPUT build_id.cpp VERBATIM
+add_custom_command(OUTPUT build_facts.cpp VERBATIM
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
-    -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/build_id.cpp -P ${PROJECT_SOURCE_DIR}/cmake/BuildId.cmake
-  DEPENDS ${compiler_files} ${PROJECT_SOURCE_DIR}/cmake/BuildId.cmake)
-target_sources(bromide_compile PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/build_id.cpp)
+    -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/build_facts.cpp -P ${PROJECT_SOURCE_DIR}/cmake/BuildFacts.cmake
+  DEPENDS ${compiler_files} ${PROJECT_SOURCE_DIR}/cmake/BuildFacts.cmake)
+target_sources(bromide_compile PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/build_facts.cpp)

@@ -108,10 +108,9 @@ Variant planar_variant(const rt::Bundle& interface, Backend backend) {
     if (argument.kind == rt::ArgumentInfo::Kind::Scalar) continue;
     lower::BufferAssumption& buffer = variant.buffers[argument.name];
     buffer.zero_mins = true;
-    if (argument.rank == 0) continue;
     buffer.layout.order.resize(argument.rank);
     std::iota(buffer.layout.order.begin(), buffer.layout.order.end(), 0);
-    buffer.layout.packed = 1;
+    buffer.layout.packed = std::min(argument.rank, 1);
     buffer.layout.alignment = backend == Backend::Cpu ? 1 : 16;
   }
   return variant;

@@ -174,12 +174,13 @@ class Jit::State {
     note_first_result();
     if (!target_.features_any_of({Target::Debug, Target::Profile})) return;
     const Report totals = report();
+    // Under `debug` the runtime prints its own share.
+    const std::string profile = target_.has_feature(Target::Debug) ? "" : entry.program.profile();
     std::fprintf(stderr,
                  "%s on %s: schedule %.2f ms, lower %.2f ms, compile %.2f ms (%d kernels), first "
                  "result %.2f ms\n%s",
                  pipeline.name.c_str(), totals.device.c_str(), totals.schedule_ms, totals.lower_ms,
-                 totals.compile_ms, totals.compiled, totals.first_result_ms,
-                 entry.program.profile().c_str());
+                 totals.compile_ms, totals.compiled, totals.first_result_ms, profile.c_str());
   }
 
   Report report() {
@@ -274,7 +275,7 @@ class Jit::State {
   const Entry& add(CallClass call_class, rt::Bundle bundle) {
     ProgramOptions loading = options_.program;
     loading.backend = machine().backend();
-    loading.profile |= target_.features_any_of({Target::Debug, Target::Profile});
+    loading.profile |= target_.has_feature(Target::Profile);
     building_report_.target = machine().target.to_string();
     building_report_.device = device_info(machine().backend()).name;
     Program program = rt::make_program(std::make_shared<rt::Bundle>(std::move(bundle)), loading);

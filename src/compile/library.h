@@ -27,7 +27,8 @@ struct LibraryOptions {
 };
 
 /// STEM.h and STEM.a. The header declares `int FUNCTION(arguments...)`, `int
-/// FUNCTION_warm_up(void)` and `bromide_program* FUNCTION_program(void)`.
+/// FUNCTION_warm_up(void)`, `int FUNCTION_load(const bromide_options*)` and `bromide_program*
+/// FUNCTION_program(void)`.
 std::vector<OutputFile> emit_library(const rt::Bundle& bundle, const LibraryOptions& options = {});
 
 /// `name` as a C identifier that is no keyword of C or C++.
