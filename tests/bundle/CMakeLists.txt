@@ -1,1 +1,1 @@
-bromide_test(bundle USES runtime)
+bromide_test(bundle USES runtime SOURCES bundle_fuzzer.cpp)

@@ -3,7 +3,11 @@
 #include <bromide/error.h>
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "support/hash.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 
 namespace bromide::rt {
 namespace {
@@ -95,6 +99,19 @@ TEST(BundleFile, AFlippedBitIsRefusedOrConfinedToOnePiece) {
     confined += 3 - intact;
   }
   EXPECT_EQ(confined, sizeof "cubin" + sizeof "source" + 4);
+}
+
+TEST(BundleFile, MutatedMetadataIsRefusedOrBindsSafely) {
+  const std::string bytes = encode_bundle(example());
+  std::mt19937 random(1);
+  for (int round = 0; round < 5000; ++round) {
+    std::vector<uint8_t> mutated(bytes.begin(), bytes.end());
+    for (int i = 0; i <= round % 3; ++i) {
+      uint8_t& byte = mutated[random() % mutated.size()];
+      byte = static_cast<uint8_t>(round % 2 == 0 ? random() : random() % 8);
+    }
+    ASSERT_NO_THROW(LLVMFuzzerTestOneInput(mutated.data(), mutated.size())) << round;
+  }
 }
 
 TEST(BundleFile, RefusesPlansThatCouldCrashTheExecutor) {
