@@ -1,0 +1,125 @@
+// The directives that say where and how a whole Func is computed and stored.
+#include <algorithm>
+
+#include "ir/build.h"
+#include "schedule/invocation.h"
+#include "support/text.h"
+
+namespace bromide::schedule {
+namespace {
+
+using Kind = ir::DirectiveArg::Kind;
+
+Level read_level(Invocation& call) {
+  Level level{.kind = Level::Kind::Loop, .func = call.name(), .location = call.directive.location};
+  level.var = call.name();
+  if (call.next_is(Kind::Value)) level.stage = static_cast<int>(ir::as_int(call.value()).value_or(-1));
+  if (level.func == call.directive.func) {
+    Invocation::refuse("a Func cannot be placed in its own loops. Name one of its consumers.");
+  }
+  return level;
+}
+
+void place(Invocation& call, Level FuncSchedule::* which, Level level) {
+  FuncSchedule& schedule = call.func_schedule();
+  if (call.scheduled.pipeline.find_output(call.directive.func) == nullptr) {
+    schedule.*which = std::move(level);
+  } else if (level.kind == Level::Kind::Loop) {
+    Invocation::refuse("an output is computed whole, at the root. To compute a copy of it here, "
+                       "schedule the Func that clone_in() makes.");
+  }
+}
+
+void store_in(Invocation& call) {
+  const std::string word = call.optional_word("MemoryType");
+  ir::Memory& memory = call.func_schedule().memory;
+  if (word == "Auto" || word == "GPUTexture") {
+    memory = ir::Memory::Auto;
+  } else if (word == "Heap") {
+    memory = ir::Memory::Global;
+  } else if (word == "Stack" || word == "Register") {
+    memory = ir::Memory::Private;
+  } else if (word == "GPUShared") {
+    memory = ir::Memory::Shared;
+  } else if (word.empty()) {
+    call.refuse_arguments();
+  } else {
+    Invocation::refuse(concat("MemoryType::", word,
+                              " is not supported. Use Auto, Heap, Stack, Register or GPUShared."));
+  }
+}
+
+void reorder_storage(Invocation& call) {
+  std::vector<int>& order = call.func_schedule().storage_order;
+  std::vector<int> dims;
+  std::vector<size_t> places;
+  for (const std::string& name : call.names()) {
+    const int dim = call.dimension_of(name);
+    if (std::find(dims.begin(), dims.end(), dim) != dims.end()) {
+      Invocation::refuse(concat("'", name, "' is named twice."));
+    }
+    dims.push_back(dim);
+    places.push_back(static_cast<size_t>(std::find(order.begin(), order.end(), dim) - order.begin()));
+  }
+  std::sort(places.begin(), places.end());
+  for (size_t i = 0; i < dims.size(); ++i) order[places[i]] = dims[i];
+}
+
+template <int64_t StorageDim::* field>
+void set_storage(Invocation& call) {
+  StorageDim& dim = call.func_schedule().storage[call.dimension()];
+  dim.*field = call.positive_constant();
+  // Neither a fold's direction nor an alignment's remainder changes a result.
+  if (field != &StorageDim::alignment && call.next_is(Kind::Value)) call.value();
+}
+
+ir::Expr coordinate(Invocation& call) {
+  const ir::Expr value = call.value();
+  if (!value.type().is_int_or_uint()) Invocation::refuse("a bound must be an integer.");
+  return ir::cast(Int(32), value);
+}
+
+template <ir::Expr ir::FuncDim::*... fields>
+void set_facts(Invocation& call) {
+  ir::FuncDim& dim = call.func().dims[call.dimension()];
+  ((dim.*fields = coordinate(call)), ...);
+}
+
+void ignore(Invocation& call) {
+  call.func();
+  call.skip_rest();
+}
+
+}  // namespace
+
+std::vector<Method> placement_methods() {
+  using ir::FuncDim;
+  static constexpr auto kCompute = &FuncSchedule::compute;
+  static constexpr auto kStore = &FuncSchedule::store;
+  std::vector<Method> methods{
+      {"compute_root", "", [](Invocation& call) { place(call, kCompute, {Level::Kind::Root}); }},
+      {"compute_inline", "", [](Invocation& call) { place(call, kCompute, {}); }},
+      {"compute_at", "consumer, loop", [](Invocation& call) { place(call, kCompute, read_level(call)); }},
+      {"store_root", "", [](Invocation& call) { place(call, kStore, {Level::Kind::Root}); }},
+      {"store_at", "consumer, loop", [](Invocation& call) { place(call, kStore, read_level(call)); }},
+      {"store_in", "MemoryType::...", store_in},
+      {"reorder_storage", "innermost, ..., outermost", reorder_storage},
+      {"align_storage", "x, multiple", set_storage<&StorageDim::alignment>},
+      {"align_bounds", "x, multiple", set_storage<&StorageDim::bounds_alignment>},
+      {"fold_storage", "x, extent", set_storage<&StorageDim::fold>},
+      {"bound", "x, min, extent", set_facts<&FuncDim::bound_min, &FuncDim::bound_extent>},
+      {"bound_extent", "x, extent", set_facts<&FuncDim::bound_extent>},
+      {"set_estimate", "x, min, extent", set_facts<&FuncDim::estimated_min, &FuncDim::estimated_extent>},
+  };
+  // Hints that change no result, and that lowering has no use for.
+  for (const std::string_view hint :
+       {"add_trace_tag", "align_extent", "always_partition", "always_partition_all", "async",
+        "bound_storage", "compute_with", "hexagon", "hoist_storage", "hoist_storage_root", "memoize",
+        "never_partition", "never_partition_all", "no_profiling", "partition", "prefetch",
+        "ring_buffer", "trace_loads", "trace_realizations", "trace_stores", "unscheduled"}) {
+    methods.push_back({hint, "...", ignore});
+  }
+  return methods;
+}
+
+}  // namespace bromide::schedule
