@@ -7,6 +7,8 @@
 #include <cmath>
 #include <limits>
 
+#include "ir/build.h"
+
 namespace bromide::analysis {
 namespace {
 
@@ -199,6 +201,27 @@ int64_t euclid_mod(int64_t a, int64_t b) {
   if (b == 0 || b == -1) return 0;
   const int64_t remainder = a % b;
   return remainder >= 0 ? remainder : b < 0 ? remainder - b : remainder + b;
+}
+
+Expr expand_saturating_cast(const Expr& node) {
+  const Type to = node.type();
+  const Type from = node[0].type();
+  Expr value = node[0];
+  if (to.is_float()) {
+    // Rounding may overflow, so the clamp comes after it; selects keep a NaN.
+    value = ir::cast(to, value);
+    const Expr most = ir::make_float(to, largest_finite(to));
+    const Expr least = ir::make_float(to, -largest_finite(to));
+    return ir::select(ir::lt(most, value), most, ir::select(ir::lt(value, least), least, value));
+  }
+  if (from.is_float()) return to.is_bool() ? ir::le(ir::make_float(from, 1), value) : ir::cast(to, value);
+  if (wide_value(highest_of(to)) < wide_value(highest_of(from))) {
+    value = min(value, wrap(from, wide_value(highest_of(to))));
+  }
+  if (wide_value(lowest_of(to)) > wide_value(lowest_of(from))) {
+    value = max(value, wrap(from, wide_value(lowest_of(to))));
+  }
+  return ir::cast(to, value);
 }
 
 Expr lowest_of(Type type) {

@@ -15,6 +15,9 @@ ir::Expr fold(const ir::Expr& node);
 int64_t euclid_div(int64_t a, int64_t b);
 int64_t euclid_mod(int64_t a, int64_t b);
 
+/// A SaturatingCast as a clamp and a plain cast.
+ir::Expr expand_saturating_cast(const ir::Expr& node);
+
 /// The extremes of a type; infinite for floats.
 ir::Expr lowest_of(Type type);
 ir::Expr highest_of(Type type);

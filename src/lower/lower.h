@@ -50,6 +50,13 @@ Lowered lower(const ir::Pipeline& pipeline, const ir::Schedule& schedule, const 
 /// The names that `Options::dump` receives, in order.
 std::vector<std::string_view> pass_names();
 
+/// The (min, extent) in each dimension that every input must cover for outputs of the given
+/// regions. They are constants unless they depend on a parameter or shape that is not given.
+std::vector<std::vector<std::pair<ir::Expr, ir::Expr>>> required_input_regions(
+    const ir::Pipeline& pipeline,
+    const std::map<std::string, std::vector<std::pair<int, int>>>& output_regions,
+    const std::map<std::string, ir::Expr>& params);
+
 /// A bundle with the pipeline's name, arguments, output shapes and constants, and no targets yet.
 rt::Bundle describe_interface(const ir::Pipeline& pipeline);
 

@@ -1,0 +1,1 @@
+bromide_module(lower USES schedule runtime)

@@ -1,0 +1,191 @@
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <set>
+
+#include "analysis/fold.h"
+#include "ir/build.h"
+#include "lower/passes.h"
+
+namespace bromide::lower {
+namespace {
+
+using analysis::euclid_div;
+using ir::Expr;
+using ir::Op;
+using ir::Stmt;
+using ir::StmtKind;
+
+// An address as `base + offset`, where base is a multiple of `width` elements.
+struct Place {
+  std::string buffer;
+  Expr base;
+  int64_t offset = 0;
+  int64_t width = 1;
+
+  /// Equal within one aligned group.
+  std::tuple<std::string, const ir::Node*, int64_t> group() const {
+    return {buffer, base.get(), euclid_div(offset, width)};
+  }
+};
+
+class Combiner {
+ public:
+  Combiner(Program& program, const Stmt& phase) : program_(program) {
+    ir::for_each_stmt(phase, [&](const Stmt& s) {
+      if (s->kind == StmtKind::Store) written_.insert(s->name);
+    });
+  }
+
+  Stmt visit(const Stmt& s) {
+    if (s->kind != StmtKind::Block && s->kind != StmtKind::Store) {
+      return ir::map_children(s, [&](const Stmt& child) { return visit(child); });
+    }
+    std::vector<Stmt> statements = s->kind == StmtKind::Block ? s->body : std::vector{s};
+    for (Stmt& statement : statements) {
+      if (statement->kind != StmtKind::Store) statement = visit(statement);
+    }
+    combine_loads(statements);
+    return ir::make_block(combine_stores(statements));
+  }
+
+ private:
+  Place place_of(const std::string& name, const Expr& index) {
+    const FlatBuffer& buffer = program_.buffers.at(name);
+    const analysis::Linear& form = program_.simplify.linear(index);
+    if (buffer.memory == ir::Memory::Private || !form.fits(index.type())) return {name, index};
+    const Expr varying = form.variable_part(index.type());
+    const analysis::Congruence known = program_.simplify.congruence(varying);
+    const int64_t width = std::gcd(known.modulus, std::min(buffer.alignment, 16) / buffer.type.bytes());
+    const int64_t past = analysis::euclid_mod(known.remainder, width);
+    return {name, program_.simplify(varying - past), form.constant + past, width};
+  }
+
+  Expr address(const Place& place, int64_t offset) { return program_.simplify(place.base + offset); }
+
+  // The loads that share an aligned group become lanes of the narrowest vector that covers them.
+  void combine_loads(std::vector<Stmt>& statements) {
+    std::vector<Expr> roots;
+    for (const Stmt& s : statements) {
+      if (s->kind == StmtKind::Store) roots.insert(roots.end(), s->exprs.begin(), s->exprs.end());
+    }
+    ir::ExprMap<Place> places;
+    std::map<decltype(Place().group()), std::pair<int64_t, int64_t>> used;
+    ir::for_each_node(roots, [&](const Expr& e) {
+      if (e.op() != Op::Load || written_.contains(e->name)) return;
+      const Place& place = places[e] = place_of(e->name, e[0]);
+      auto& [first, last] = used.try_emplace(place.group(), place.offset, place.offset).first->second;
+      first = std::min(first, place.offset);
+      last = std::max(last, place.offset);
+    });
+    ir::ExprMap<Expr> replaced;
+    const auto with_new_operands = [&](const Expr& e) {
+      return ir::rewrite(e, [](const Expr& node) { return node; }, replaced);
+    };
+    ir::for_each_node(roots, [&](const Expr& e) {
+      const auto place = places.find(e);
+      if (place == places.end()) return;
+      const auto [first, last] = used.at(place->second.group());
+      if (first == last) return;
+      int64_t lanes = 2;
+      while (euclid_div(first, lanes) != euclid_div(last, lanes)) lanes *= 2;
+      const int64_t start = euclid_div(first, lanes) * lanes;
+      const Expr vector = ir::make({Op::Load, e.type().with_lanes(static_cast<int>(lanes)),
+                                    {with_new_operands(address(place->second, start))}, e->name});
+      replaced[e] = ir::make({.op = Op::Lane, .type = e.type(), .args = {vector}, .index = place->second.offset - start});
+    });
+    for (Stmt& s : statements) {
+      if (s->kind == StmtKind::Store) s = ir::map_own_exprs(s, with_new_operands);
+    }
+  }
+
+  // A run holds stores that can be delayed past each other: none reads what any writes.
+  std::vector<Stmt> combine_stores(const std::vector<Stmt>& statements) {
+    std::vector<Stmt> result;
+    std::vector<Stmt> run;
+    std::set<std::string> read;
+    std::set<std::string> stored;
+    ir::ExprSet seen;
+    const auto finish_run = [&] {
+      merge_run(run, result);
+      run.clear();
+      read.clear();
+      stored.clear();
+      seen.clear();
+    };
+    for (const Stmt& s : statements) {
+      const bool may_join = s->kind == StmtKind::Store && s->stage == 0 && !s->predicate &&
+                            program_.buffers.at(s->name).memory != ir::Memory::Private;
+      if (!may_join || read.contains(s->name) || reads_any(s, stored)) finish_run();
+      if (!may_join) {
+        result.push_back(s);
+        continue;
+      }
+      for (const Expr& e : s->exprs) note_reads(e, seen, read);
+      stored.insert(s->name);
+      run.push_back(s);
+    }
+    finish_run();
+    return result;
+  }
+
+  static void note_reads(const Expr& e, ir::ExprSet& seen, std::set<std::string>& read) {
+    if (!e->reads_memory || !seen.insert(e).second) return;
+    if (e.op() == Op::Load) read.insert(e->name);
+    for (const Expr& arg : e->args) note_reads(arg, seen, read);
+  }
+
+  // A pure definition never reads its own Func, which saves the search in the usual case.
+  static bool reads_any(const Stmt& store, const std::set<std::string>& stored) {
+    if (stored.empty() || (stored.size() == 1 && stored.contains(store->name))) return false;
+    for (const Expr& root : store->exprs) {
+      if (ir::any_node(root, [&](const Expr& e) { return e.op() == Op::Load && stored.contains(e->name); })) return true;
+    }
+    return false;
+  }
+
+  void merge_run(const std::vector<Stmt>& run, std::vector<Stmt>& result) {
+    std::vector<Place> places;
+    std::map<decltype(Place().group()), std::map<int64_t, size_t>> groups;
+    for (size_t i = 0; i < run.size(); ++i) {
+      places.push_back(place_of(run[i]->name, run[i]->exprs[0]));
+      groups[places[i].group()][places[i].offset] = i;
+    }
+    for (size_t i = 0; i < run.size(); ++i) {
+      const std::map<int64_t, size_t>& group = groups.at(places[i].group());
+      int64_t lanes = places[i].width;
+      const auto members = [&] {
+        const int64_t start = euclid_div(places[i].offset, lanes) * lanes;
+        return std::pair(group.lower_bound(start), group.lower_bound(start + lanes));
+      };
+      while (std::distance(members().first, members().second) != lanes) lanes /= 2;
+      std::vector<Expr> values;
+      size_t last = 0;
+      for (auto [member, end] = members(); member != end; ++member) {
+        values.push_back(run[member->second]->exprs[1]);
+        last = std::max(last, member->second);
+      }
+      if (i != last) continue;
+      ir::StmtNode store = *run[i];
+      if (lanes > 1) {
+        const Type type = values[0].type().with_lanes(static_cast<int>(lanes));
+        store.exprs = {address(places[i], members().first->first), ir::make(Op::Pack, type, values)};
+      }
+      result.push_back(ir::make_stmt(std::move(store)));
+    }
+  }
+
+  Program& program_;
+  std::set<std::string> written_;
+};
+
+Stmt in_phases(Program& program, const Stmt& s) {
+  if (s->is_loop(ir::LoopKind::GpuThread)) return Combiner(program, s).visit(s);
+  return ir::map_children(s, [&](const Stmt& child) { return in_phases(program, child); });
+}
+
+}  // namespace
+
+void combine_accesses(Program& program) { program.body = in_phases(program, program.body); }
+
+}  // namespace bromide::lower

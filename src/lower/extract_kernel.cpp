@@ -1,0 +1,142 @@
+#include "lower/extract_kernel.h"
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/fold.h"
+#include "ir/build.h"
+#include "support/text.h"
+
+namespace bromide::lower {
+namespace {
+
+using ir::Expr;
+using ir::Op;
+using ir::Stmt;
+using ir::StmtKind;
+
+// OpenCL promises only 1024 bytes of parameters.
+constexpr size_t kMostHoistedValues = 48;
+constexpr size_t kMostLabels = 6;
+
+bool is_costly(const Expr& e) {
+  const Op op = e.op();
+  return (op >= Op::Div && op <= Op::Max) || op == Op::Select || op == Op::And || op == Op::Or ||
+         (op >= Op::Sqrt && op <= Op::Pow);
+}
+
+class Extractor {
+ public:
+  Extractor(Program& program, const Stmt& launch) : program_(program), launch_(launch) {}
+
+  ExtractedKernel run() {
+    ir::Kernel& kernel = result_.kernel;
+    kernel.dialect = launch_->loop == ir::LoopKind::GpuBlock ? program_.options.device.dialect : ir::Dialect::Cpu;
+    kernel.threads = launch_->block_size;
+    kernel.strict_float = program_.options.precision == ir::Precision::Strict;
+    survey();
+    const Stmt body = ir::rewrite_stmts(launch_->body[0], [&](const Stmt& s) { return with_plain_atomic(s); });
+    kernel.body = ir::map_exprs(body, [&](const Expr& e) { return translate(e); });
+    kernel.shared = program_.shared_layouts.at(launch_->name).arrays;
+    for (ir::SharedArray& array : kernel.shared) array.offset_bytes = translate(array.offset_bytes);
+    return std::move(result_);
+  }
+
+ private:
+  void survey() {
+    std::vector<std::string> labels;
+    ir::for_each_stmt(launch_, [&](const Stmt& s) {
+      if (s->kind == StmtKind::For || s->kind == StmtKind::Let) own_variables_.insert(s->name);
+      if (s->kind != StmtKind::Store) return;
+      if (ir::KernelParam* param = buffer_param(s->name)) param->is_written = true;
+      if (!s->label.empty() && std::find(labels.begin(), labels.end(), s->label) == labels.end()) labels.push_back(s->label);
+    });
+    bool uses_f64 = false;
+    ir::for_each_node(ir::all_exprs(launch_->body[0]), [&](const Expr& e) {
+      if (ir::KernelParam* param = e.op() == Op::Load ? buffer_param(e->name) : nullptr) param->is_read = true;
+      result_.kernel.strict_float = result_.kernel.strict_float || e.op() == Op::StrictFloat;
+      uses_f64 = uses_f64 || e.type().element_of() == Float(64);
+    });
+    if (labels.size() > kMostLabels) {
+      labels.erase(labels.begin() + 2, labels.end() - 2);
+      labels.insert(labels.begin() + 2, "...");
+    }
+    result_.kernel.label = join(labels, ", ");
+    if (uses_f64 && launch_->loop == ir::LoopKind::GpuBlock && !program_.options.device.has_f64) {
+      throw CompileError(concat("'", result_.kernel.label, "' uses f64, which this device lacks. Use f32, or the cpu target."));
+    }
+  }
+
+  ir::KernelParam* buffer_param(const std::string& name) {
+    const FlatBuffer& buffer = program_.buffers.at(name);
+    if (buffer.memory != ir::Memory::Global) return nullptr;
+    std::vector<ir::KernelParam>& params = result_.kernel.params;
+    const auto [position, is_new] = buffer_positions_.emplace(name, params.size());
+    if (is_new) {
+      params.push_back({.name = name, .type = buffer.type, .is_buffer = true});
+      result_.scalars.emplace_back();
+    }
+    return &params[position->second];
+  }
+
+  // The simplifier may have buried the old value in a longer sum.
+  Stmt with_plain_atomic(const Stmt& s) {
+    if (!s->atomic || !ir::is_index_type(s->exprs[1].type())) return s;
+    const Expr& value = s->exprs[1];
+    const Expr old = program_.simplify(ir::make({Op::Load, value.type(), {s->exprs[0]}, s->name}));
+    const analysis::Linear& form = program_.simplify.linear(value);
+    if (form.scale_of(old) != 1 || !form.fits(value.type())) return s;
+    ir::StmtNode node = *s;
+    node.exprs = {old[0], old + form.plus(analysis::Linear::of_atom(old), -1).to_expr(value.type())};
+    return ir::make_stmt(std::move(node));
+  }
+
+  bool host_knows(const Expr& e) {
+    if (const auto known = on_host_.find(e); known != on_host_.end()) return known->second;
+    bool knows = analysis::host_can_compute(e.op()) && !(e.op() == Op::Var && own_variables_.contains(e->name));
+    for (const Expr& arg : e->args) knows = knows && host_knows(arg);
+    return on_host_[e] = knows;
+  }
+
+  Expr translate(const Expr& e) {
+    if (const auto known = translated_.find(e); known != translated_.end()) return known->second;
+    const bool is_symbol = e.op() >= Op::Var && e.op() <= Op::BufferStride;
+    Expr result;
+    if (host_knows(e) && (is_symbol || (is_costly(e) && hoisted_++ < kMostHoistedValues))) {
+      const std::string name = e.op() < Op::BufferMin ? (is_symbol ? e->name : "value")
+                               : is_symbol ? concat(e->name, '.', ir::op_name(e.op()), e->index % ir::kMaxRank)
+                                           : "value";
+      result = ir::make_var(program_.fresh(name), e.type());
+      result_.kernel.params.push_back({.name = result->name, .type = e.type()});
+      result_.scalars.push_back(e);
+    } else if (e.op() == Op::SaturatingCast) {
+      result = translate(analysis::expand_saturating_cast(e));
+    } else {
+      ir::NodeFields fields{e.op(), e.type(), {}, e->name, e->index};
+      for (const Expr& arg : e->args) fields.args.push_back(translate(arg));
+      if (is_plain_division(e)) fields.index = ir::kRelaxedDivision;
+      result = ir::make(std::move(fields));
+    }
+    return translated_[e] = result;
+  }
+
+  bool is_plain_division(const Expr& e) {
+    if ((e.op() != Op::Div && e.op() != Op::Mod) || e.type().is_float()) return false;
+    return program_.simplify.range(e[0]).lo >= 0 && program_.simplify.range(e[1]).lo > 0;
+  }
+
+  Program& program_;
+  const Stmt& launch_;
+  ExtractedKernel result_;
+  std::set<std::string> own_variables_;
+  std::map<std::string, size_t> buffer_positions_;
+  ir::ExprMap<bool> on_host_;
+  ir::ExprMap<Expr> translated_;
+  size_t hoisted_ = 0;
+};
+
+}  // namespace
+
+ExtractedKernel extract_kernel(Program& program, const Stmt& launch) { return Extractor(program, launch).run(); }
+
+}  // namespace bromide::lower

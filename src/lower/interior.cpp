@@ -1,0 +1,126 @@
+#include "lower/interior.h"
+
+#include "ir/build.h"
+#include "lower/accesses.h"
+
+namespace bromide::lower {
+namespace {
+
+using ir::Expr;
+using ir::Op;
+using ir::Stmt;
+using ir::StmtKind;
+
+// Interval analysis is exact for these, on the host and on every device.
+bool is_integer_arithmetic(const Expr& root) {
+  return !root->reads_memory && root.type() == Int(32) &&
+         !ir::any_node(root, [](const Expr& e) { return e.type().is_float() || !analysis::host_can_compute(e.op()); });
+}
+
+class Finder {
+ public:
+  Finder(Program& program, bool trims_reductions)
+      : program_(program), simplify_(program.simplify), intervals_(program.simplify), trims_reductions_(trims_reductions) {}
+
+  Interior run(const Stmt& tile) {
+    Interior interior{.body = program_.simplified(visit(tile)), .loops_involved = involved_};
+    std::vector<Expr> conditions;
+    for (const Limit& limit : limits_) conditions.push_back(ir::le(limit.sum, ir::make_i32(-limit.offset)));
+    interior.condition = simplify_(ir::all_of(conditions));
+    return interior;
+  }
+
+ private:
+  struct Limit {  // sum + offset <= 0
+    Expr sum;
+    int64_t offset = 0;
+  };
+
+  Stmt visit(const Stmt& s) {
+    if (s->kind == StmtKind::For) {
+      vary_loop(intervals_, s);
+      loops_.insert(s->name);
+      return ir::with_body(s, {visit(s->body[0])});
+    }
+    Stmt result = ir::map_own_exprs(s, [&](const Expr& e) { return in_value(e); });
+    if (s->kind == StmtKind::Provide) {
+      Coordinates target = target_of(result);
+      for (Expr& position : target) position = in_coordinate(position);
+      return with_target(result, target);
+    }
+    const bool decidable = s->guard == ir::Guard::Tail || s->guard == ir::Guard::Region || trims_reductions_;
+    if (s->kind == StmtKind::If && decidable && s->body.size() == 1 && assume(result->exprs[0], true)) {
+      return visit(s->body[0]);
+    }
+    return ir::map_children(result, [&](const Stmt& child) { return visit(child); });
+  }
+
+  Expr in_value(const Expr& root) {
+    const auto rule = [&](const Expr& e) {
+      if (e.op() == Op::Select && e[1].op() == Op::Likely && assume(e[0], false)) return e[1][0];
+      if (e.op() == Op::Select && e[2].op() == Op::Likely && assume(ir::negation(e[0]), false)) return e[2][0];
+      if (e.op() != Op::Call) return e;
+      Coordinates at = e->args;
+      for (Expr& position : at) position = in_coordinate(position);
+      return ir::with_args(e, std::move(at));
+    };
+    return ir::rewrite(root, rule, values_);
+  }
+
+  // A clamp of a moving coordinate to a fixed limit is taken to be a boundary condition.
+  Expr in_coordinate(const Expr& root) {
+    const auto rule = [&](const Expr& e) {
+      if ((e.op() != Op::Min && e.op() != Op::Max) || !ir::is_uniform(e[1]) || e->reads_memory) return e;
+      return assume(e.op() == Op::Min ? ir::le(e[0], e[1]) : ir::le(e[1], e[0]), false) ? e[0] : e;
+    };
+    return root->reads_memory ? root : ir::rewrite(root, rule, coordinates_);
+  }
+
+  // Adds what makes `condition` hold all over the tile, unless that can never be.
+  bool assume(const Expr& condition, bool even_if_fixed) {
+    std::vector<Limit> needed;
+    std::set<std::string> involved;
+    for (const Expr& part : ir::conjuncts(simplify_(condition))) {
+      if ((part.op() != Op::Lt && part.op() != Op::Le) || part[0].type() != Int(32)) return false;
+      const Expr excess = simplify_(part[0] - part[1] + (part.op() == Op::Lt ? 1 : 0));
+      if (!is_integer_arithmetic(excess)) return false;
+      ir::for_each_node(excess, [&](const Expr& e) {
+        if (e.op() == Op::Var && loops_.contains(e->name)) involved.insert(e->name);
+      });
+      const Expr worst = intervals_.of(excess).hi;
+      if (!worst || simplify_.range(worst).lo > 0) return false;
+      const analysis::Linear& form = simplify_.linear(worst);
+      if (!form.fits(Int(32))) return false;
+      if (simplify_.range(worst).hi > 0) needed.push_back({form.variable_part(), form.constant});
+    }
+    if (involved.empty() && !even_if_fixed) return false;
+    involved_.merge(involved);
+    for (const Limit& limit : needed) add(limit);
+    return true;
+  }
+
+  void add(const Limit& added) {
+    for (Limit& limit : limits_) {
+      if (limit.sum != added.sum) continue;
+      limit.offset = std::max(limit.offset, added.offset);
+      return;
+    }
+    limits_.push_back(added);
+  }
+
+  Program& program_;
+  analysis::Simplifier& simplify_;
+  analysis::IntervalAnalysis intervals_;
+  bool trims_reductions_;
+  std::set<std::string> loops_, involved_;
+  std::vector<Limit> limits_;
+  ir::ExprMap<Expr> values_, coordinates_;
+};
+
+}  // namespace
+
+Interior find_interior(Program& program, const Stmt& tile, bool trims_reductions) {
+  return Finder(program, trims_reductions).run(tile);
+}
+
+}  // namespace bromide::lower

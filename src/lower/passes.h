@@ -1,0 +1,65 @@
+// The passes of lowering, in order. Each is in the file of its name; lower.cpp runs them.
+#pragma once
+
+#include "lower/program.h"
+
+namespace bromide::lower {
+
+/// Replaces Sizes and promised or assumed shapes by what is known of them, and checks the promises.
+void resolve_shapes(Program& program);
+
+/// Substitutes pure Funcs without a compute level into their consumers.
+void inline_funcs(Program& program);
+
+/// Finds the region that the whole call needs of each Func, and checks the buffers against it.
+void infer_regions(Program& program);
+
+/// Builds each Func's loops and puts them where it is computed, over the tile needed there.
+void build_loops(Program& program);
+
+/// Gives each realization a Storage, and makes all coordinates count from its corner.
+///   realize f(xo * 8, 10): f(xo * 8 + i)    =>    realize f#3: f#3(i)
+void localize_storage(Program& program);
+
+/// Allows the cheaper forms of float division where no rounding to an integer depends on them.
+void relax_floats(Program& program);
+
+/// Moves vector loops inside serial loops and realizations, which get an element for each lane.
+///   vectorized x: { s = 0; for r: s += a(x, r) }  =>  vectorized x: s(x) = 0
+///                                                      for r: vectorized x: s(x) += a(x, r)
+void sink_vector_loops(Program& program);
+
+/// Splits the host's part from the kernels. A GPU kernel becomes block-uniform loops around phases,
+/// each a nest of thread loops.
+void form_kernels(Program& program);
+
+/// Decides on registers, shared memory or scratch memory for what kernels store.
+void choose_memory(Program& program);
+
+/// Gives each tile a version for the interior, without guards or boundary conditions. The version
+/// for the border computes at clamped addresses and guards only its stores, so it stays straight.
+void split_borders(Program& program);
+
+/// Turns coordinates into addresses: Calls into Loads, Provides into Stores.
+void flatten_storage(Program& program);
+
+/// Expands unrolled loops, and on GPUs vector loops too.
+void unroll_loops(Program& program);
+
+/// Makes a variable of each element of a private array that only constants index.
+void scalarize_arrays(Program& program);
+
+/// On GPUs, merges neighbouring loads and stores into aligned vectors.
+///   a[4 * t + 1] + a[4 * t + 2]    =>    v = a[4 * t x4]; v[1] + v[2]
+void combine_accesses(Program& program);
+
+/// Packs shared arrays by lifetime, and separates the phases that depend on each other by barriers.
+void share_memory(Program& program);
+
+/// Replaces thread loops by the thread's position. A phase larger than the block loops over it.
+void map_threads(Program& program);
+
+/// Writes the host's part as a plan, and cuts out the kernels with their parameters.
+Lowered build_plan(Program& program);
+
+}  // namespace bromide::lower

@@ -1,0 +1,81 @@
+#include "ir/build.h"
+#include "lower/accesses.h"
+#include "lower/interior.h"
+#include "lower/passes.h"
+#include "lower/speculate.h"
+
+namespace bromide::lower {
+namespace {
+
+using ir::LoopKind;
+using ir::Stmt;
+using ir::StmtKind;
+
+// A longer serial loop is not part of a tile: one iteration at the border would slow all of them.
+constexpr int64_t kLongestLoopInTile = 16;
+
+bool expands(const Stmt& s) { return s->is_loop(LoopKind::Unrolled) || s->is_loop(LoopKind::Vector); }
+
+class BorderSplitter {
+ public:
+  explicit BorderSplitter(Program& program) : program_(program) {}
+
+  // Each phase decides for the whole block, so no warp diverges.
+  Stmt on_gpu(const Stmt& s) {
+    if (!s->is_loop(LoopKind::GpuThread)) return ir::map_children(s, [&](const Stmt& child) { return on_gpu(child); });
+    const Interior interior = find_interior(program_, s, false);
+    return ir::make_if(interior.condition, trim_reductions(speculate(program_, interior.body)),
+                       speculate(program_, s));
+  }
+
+  Stmt on_cpu(const Stmt& s) {
+    if (!ir::any_stmt(s, expands)) return s;
+    if (s->kind == StmtKind::For || s->kind == StmtKind::Realize) {
+      const Interior interior = find_interior(program_, s, false);
+      if (!sweeps(s, interior)) {
+        if (ir::is_const(interior.condition, 1)) return trim_reductions(speculate(program_, interior.body));
+        return ir::make_if(interior.condition, trim_reductions(speculate(program_, interior.body)),
+                           rolled(speculate(program_, s)));
+      }
+    }
+    return ir::map_children(s, [&](const Stmt& child) { return on_cpu(child); });
+  }
+
+ private:
+  static bool sweeps(const Stmt& tile, const Interior& interior) {
+    return ir::any_stmt(tile, [&](const Stmt& s) {
+      return s->is_loop(LoopKind::Serial) && interior.loops_involved.contains(s->name) &&
+             (s->stage == 0 || ir::as_int(s->exprs[0]).value_or(INT32_MAX) > kLongestLoopInTile);
+    });
+  }
+
+  // Border code is seldom run, so on the CPU its size matters more than its speed.
+  static Stmt rolled(const Stmt& s) {
+    if (s->is_loop(LoopKind::Vector)) return s;
+    const Stmt result = ir::map_children(s, [](const Stmt& child) { return rolled(child); });
+    return s->is_loop(LoopKind::Unrolled) ? with_loop_kind(result, LoopKind::Serial) : result;
+  }
+
+  // The unrolled steps of a split reduction test its end once, not each for itself.
+  Stmt trim_reductions(const Stmt& s) {
+    if (!expands(s)) return ir::map_children(s, [&](const Stmt& child) { return trim_reductions(child); });
+    if (!ir::any_stmt(s, [](const Stmt& inner) { return inner->kind == StmtKind::If; })) return s;
+    const Interior interior = find_interior(program_, s, true);
+    if (interior.loops_involved.empty()) return s;
+    return ir::make_if(interior.condition, interior.body, s);
+  }
+
+  Program& program_;
+};
+
+}  // namespace
+
+void split_borders(Program& program) {
+  BorderSplitter splitter(program);
+  program.body = program.simplified(ir::rewrite_stmts(program.body, [&](const Stmt& s) {
+    if (s->kind != StmtKind::Launch) return s;
+    return s->loop == LoopKind::GpuBlock ? splitter.on_gpu(s) : splitter.on_cpu(s);
+  }));
+}
+
+}  // namespace bromide::lower

@@ -1,0 +1,57 @@
+#include "analysis/value_bounds.h"
+#include "ir/build.h"
+#include "lower/passes.h"
+#include "support/text.h"
+
+namespace bromide::lower {
+namespace {
+
+using ir::Expr;
+using ir::LoopKind;
+using ir::Stmt;
+using ir::StmtKind;
+
+constexpr int64_t kMostStatements = 1 << 16;
+
+Stmt expanded(Program& program, const Stmt& loop) {
+  const int64_t extent = *ir::as_int(loop->exprs[0]);
+  int64_t statements = 0;
+  ir::for_each_stmt(loop, [&](const Stmt&) { statements += extent; });
+  if (statements > 4 * kMostStatements) {
+    throw CompileError(concat("unrolling '", loop->var, "' of '", loop->label, "' would make more than ", kMostStatements,
+                              " statements. Unroll or vectorize less."));
+  }
+  std::vector<Stmt> copies;
+  for (int64_t i = 0; i < extent; ++i) {
+    ir::Substitution iteration({{loop->name, ir::make_i32(i)}});
+    copies.push_back(program.simplified(ir::map_exprs(loop->body[0], [&](const Expr& e) { return iteration(e); })));
+  }
+  return ir::make_block(copies);
+}
+
+// Unrolling leaves many loads from constant buffers at known places.
+Stmt with_constants_folded(Program& program, const Stmt& s) {
+  return program.simplified(ir::rewrite_exprs(s, [&](const Expr& e) {
+    if (e.op() != ir::Op::Load) return e;
+    const FlatBuffer& buffer = program.buffers.at(e->name);
+    if (buffer.ref.kind != rt::BufferRef::Kind::Constant) return e;
+    const ir::Constant& constant = program.pipeline.constants[buffer.ref.index];
+    const int64_t position = ir::as_int(program.simplify(e[0])).value_or(-1);
+    return position >= 0 && position < analysis::element_count(constant) ? analysis::element_of(constant, position) : e;
+  }));
+}
+
+}  // namespace
+
+void unroll_loops(Program& program) {
+  program.body = ir::rewrite_stmts(program.body, [&](const Stmt& launch) {
+    if (launch->kind != StmtKind::Launch) return launch;
+    return ir::rewrite_stmts(launch, [&](const Stmt& s) {
+      const bool lanes = s->is_loop(LoopKind::Vector) && launch->loop == LoopKind::GpuBlock;
+      return lanes || s->is_loop(LoopKind::Unrolled) ? expanded(program, s) : s;
+    });
+  });
+  if (!program.pipeline.constants.empty()) program.body = with_constants_folded(program, program.body);
+}
+
+}  // namespace bromide::lower
