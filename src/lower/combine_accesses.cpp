@@ -35,6 +35,9 @@ class Combiner {
     ir::for_each_stmt(phase, [&](const Stmt& s) {
       if (s->kind == StmtKind::Store) written_.insert(s->name);
     });
+    ir::for_each_node(ir::all_exprs(phase), [&](const Expr& e) {
+      if (e.op() == Op::Load) read_.insert(e->name);
+    });
   }
 
   Stmt visit(const Stmt& s) {
@@ -99,49 +102,21 @@ class Combiner {
     }
   }
 
-  // A run holds stores that can be delayed past each other: none reads what any writes.
+  // Nothing in the phase sees stores to a buffer that it never reads, so they can wait for each
+  // other. Their values can wait only until the next store that the phase does see.
   std::vector<Stmt> combine_stores(const std::vector<Stmt>& statements) {
     std::vector<Stmt> result;
     std::vector<Stmt> run;
-    std::set<std::string> read;
-    std::set<std::string> stored;
-    ir::ExprSet seen;
-    const auto finish_run = [&] {
-      merge_run(run, result);
-      run.clear();
-      read.clear();
-      stored.clear();
-      seen.clear();
-    };
     for (const Stmt& s : statements) {
-      const bool may_join = s->kind == StmtKind::Store && s->stage == 0 && !s->predicate &&
-                            program_.buffers.at(s->name).memory != ir::Memory::Private;
-      if (!may_join || read.contains(s->name) || reads_any(s, stored)) finish_run();
-      if (!may_join) {
-        result.push_back(s);
+      if (s->kind == StmtKind::Store && s->stage == 0 && !s->predicate && !read_.contains(s->name)) {
+        run.push_back(s);
         continue;
       }
-      for (const Expr& e : s->exprs) note_reads(e, seen, read);
-      stored.insert(s->name);
-      run.push_back(s);
+      merge_run(std::exchange(run, {}), result);
+      result.push_back(s);
     }
-    finish_run();
+    merge_run(run, result);
     return result;
-  }
-
-  static void note_reads(const Expr& e, ir::ExprSet& seen, std::set<std::string>& read) {
-    if (!e->reads_memory || !seen.insert(e).second) return;
-    if (e.op() == Op::Load) read.insert(e->name);
-    for (const Expr& arg : e->args) note_reads(arg, seen, read);
-  }
-
-  // A pure definition never reads its own Func, which saves the search in the usual case.
-  static bool reads_any(const Stmt& store, const std::set<std::string>& stored) {
-    if (stored.empty() || (stored.size() == 1 && stored.contains(store->name))) return false;
-    for (const Expr& root : store->exprs) {
-      if (ir::any_node(root, [&](const Expr& e) { return e.op() == Op::Load && stored.contains(e->name); })) return true;
-    }
-    return false;
   }
 
   void merge_run(const std::vector<Stmt>& run, std::vector<Stmt>& result) {
@@ -176,7 +151,7 @@ class Combiner {
   }
 
   Program& program_;
-  std::set<std::string> written_;
+  std::set<std::string> read_, written_;
 };
 
 Stmt in_phases(Program& program, const Stmt& s) {

@@ -81,13 +81,15 @@ class Extractor {
 
   // The simplifier may have buried the old value in a longer sum.
   Stmt with_plain_atomic(const Stmt& s) {
-    if (!s->atomic || !ir::is_index_type(s->exprs[1].type())) return s;
-    const Expr& value = s->exprs[1];
-    const Expr old = program_.simplify(ir::make({Op::Load, value.type(), {s->exprs[0]}, s->name}));
-    const analysis::Linear& form = program_.simplify.linear(value);
-    if (form.scale_of(old) != 1 || !form.fits(value.type())) return s;
+    if (!s->atomic) return s;
+    const Type type = s->exprs[1].type();
+    const Expr old = program_.simplify(ir::make({Op::Load, type, {s->exprs[0]}, s->name}));
+    const analysis::Linear& form = program_.simplify.linear(s->exprs[1]);
     ir::StmtNode node = *s;
-    node.exprs = {old[0], old + form.plus(analysis::Linear::of_atom(old), -1).to_expr(value.type())};
+    node.exprs[0] = old[0];
+    if (ir::is_index_type(type) && form.scale_of(old) == 1 && form.fits(type)) {
+      node.exprs[1] = old + form.plus(analysis::Linear::of_atom(old), -1).to_expr(type);
+    }
     return ir::make_stmt(std::move(node));
   }
 

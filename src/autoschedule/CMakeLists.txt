@@ -1,0 +1,1 @@
+bromide_module(autoschedule USES schedule)
