@@ -23,7 +23,8 @@ template <typename Replace>
 void map_definition(ir::Definition& definition, Replace replace) {
   for (ir::Expr& arg : definition.args) arg = replace(arg);
   for (ir::Expr& value : definition.values) value = replace(value);
-  if (definition.domain.predicate) definition.domain.predicate = replace(definition.domain.predicate);
+  if (definition.domain.predicate)
+    definition.domain.predicate = replace(definition.domain.predicate);
 }
 
 }  // namespace bromide::analysis

@@ -20,7 +20,8 @@ Expr defining_extent(const ir::Pipeline& pipeline, const std::string& size) {
       }
     }
   }
-  throw CompileError(concat("no input gives the size '", size, "' a value. Use it as an input's extent."));
+  throw CompileError(
+      concat("no input gives the size '", size, "' a value. Use it as an input's extent."));
 }
 
 Estimator::Estimator(const ir::Pipeline& pipeline, const ir::Estimates& given)
@@ -33,11 +34,13 @@ Expr Estimator::operator()(const Expr& e) {
 }
 
 int64_t Estimator::min(const std::string& buffer, int dimension) {
-  return ir::as_int(value_of(ir::make_symbol(Op::BufferMin, Int(32), buffer, dimension))).value_or(0);
+  return ir::as_int(value_of(ir::make_symbol(Op::BufferMin, Int(32), buffer, dimension)))
+      .value_or(0);
 }
 
 int64_t Estimator::extent(const std::string& buffer, int dimension) {
-  return ir::as_int(value_of(ir::make_symbol(Op::BufferExtent, Int(32), buffer, dimension))).value_or(1);
+  return ir::as_int(value_of(ir::make_symbol(Op::BufferExtent, Int(32), buffer, dimension)))
+      .value_or(1);
 }
 
 Expr Estimator::value_of(const Expr& symbol) {
@@ -60,7 +63,8 @@ Expr Estimator::param_value(const Expr& symbol) {
     return given->second;
   }
   if (param != nullptr && param->default_value) return param->default_value;
-  return ir::make_int(symbol.type(), symbol.type().is_int_or_uint() && !symbol.type().is_bool() ? 4 : 1);
+  return ir::make_int(symbol.type(),
+                      symbol.type().is_int_or_uint() && !symbol.type().is_bool() ? 4 : 1);
 }
 
 Expr Estimator::size_value(const std::string& name) {
@@ -79,7 +83,8 @@ Expr Estimator::shape_value(const Expr& symbol) {
     return ir::make_i32(is_min ? constant->mins[d] : constant->extents[d]);
   }
   const ir::Input* input = pipeline_.find_input(name);
-  const std::vector<ir::BufferDim>& dims = input != nullptr ? input->dims : pipeline_.find_output(name)->dims;
+  const std::vector<ir::BufferDim>& dims =
+      input != nullptr ? input->dims : pipeline_.find_output(name)->dims;
   const ir::FuncDim facts = input != nullptr ? ir::FuncDim{} : pipeline_.find_func(name)->dims[d];
   const Expr& promised = is_min ? dims[d].min : dims[d].extent;
   if (ir::as_int(promised)) return promised;
@@ -89,12 +94,14 @@ Expr Estimator::shape_value(const Expr& symbol) {
     if (stated) return stated;
   }
   if (is_min) return promised ? promised : ir::make_i32(0);
-  bool defines_size = promised && promised.op() == Op::Size && defining_extent(pipeline_, promised->name) == symbol;
+  bool defines_size =
+      promised && promised.op() == Op::Size && defining_extent(pipeline_, promised->name) == symbol;
   for (const ir::SizeEstimate& estimate : pipeline_.size_estimates) {
     defines_size = defines_size && estimate.name != promised->name;
   }
   if (promised && !defines_size) return promised;
-  if (const auto given = given_.extents.find(name); given != given_.extents.end() && d < given->second.size()) {
+  if (const auto given = given_.extents.find(name);
+      given != given_.extents.end() && d < given->second.size()) {
     return ir::make_i32(given->second[d]);
   }
   return default_extent(symbol, dims.size());

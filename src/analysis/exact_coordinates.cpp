@@ -32,7 +32,8 @@ std::optional<Dyadic> of_number(double value) {
 
 std::optional<Dyadic> scaled(const std::optional<Dyadic>& a, const std::optional<Dyadic>& factor) {
   if (!a || !factor || !factor->numerator.terms.empty()) return std::nullopt;
-  const Dyadic product{a->numerator.times(factor->numerator.constant), a->denominator * factor->denominator};
+  const Dyadic product{a->numerator.times(factor->numerator.constant),
+                       a->denominator * factor->denominator};
   for (const Linear::Term& term : product.numerator.terms) {
     if (std::abs(term.scale) > kLargestScale) return std::nullopt;
   }
@@ -57,7 +58,8 @@ std::optional<Dyadic> as_dyadic(const Expr& e, Simplifier& simplify, int depth) 
   const auto operand = [&](size_t i) { return as_dyadic(e[i], simplify, depth - 1); };
   switch (e.op()) {
     case Op::Cast:
-      if (e[0].type().is_float() || !converts_exactly(simplify(e[0]), simplify)) return std::nullopt;
+      if (e[0].type().is_float() || !converts_exactly(simplify(e[0]), simplify))
+        return std::nullopt;
       return Dyadic{simplify.linear(simplify(ir::cast(Int(32), e[0])))};
     case Op::Add:
     case Op::Sub: {
@@ -70,7 +72,8 @@ std::optional<Dyadic> as_dyadic(const Expr& e, Simplifier& simplify, int depth) 
                         .plus(b->numerator, sign * common / b->denominator),
                     common};
     }
-    case Op::Mul: return ir::as_float(e[0]) ? scaled(operand(1), operand(0)) : scaled(operand(0), operand(1));
+    case Op::Mul:
+      return ir::as_float(e[0]) ? scaled(operand(1), operand(0)) : scaled(operand(0), operand(1));
     case Op::Div: {
       int exponent = 0;
       const double divisor = ir::as_float(e[1]).value_or(0);
@@ -84,7 +87,8 @@ std::optional<Dyadic> as_dyadic(const Expr& e, Simplifier& simplify, int depth) 
 }  // namespace
 
 Expr with_exact_coordinates(const Expr& root, Simplifier& simplify) {
-  if (!root || ir::any_node(root, [](const Expr& e) { return e.op() == Op::StrictFloat; })) return root;
+  if (!root || ir::any_node(root, [](const Expr& e) { return e.op() == Op::StrictFloat; }))
+    return root;
   return simplify(ir::rewrite(root, [&](const Expr& e) {
     const bool truncates = e.op() == Op::Cast && e.type() == Int(32) && e[0].type().is_float();
     if (!truncates && e.op() != Op::Floor && e.op() != Op::Ceil) return e;

@@ -214,7 +214,8 @@ Expr expand_saturating_cast(const Expr& node) {
     const Expr least = ir::make_float(to, -largest_finite(to));
     return ir::select(ir::lt(most, value), most, ir::select(ir::lt(value, least), least, value));
   }
-  if (from.is_float()) return to.is_bool() ? ir::le(ir::make_float(from, 1), value) : ir::cast(to, value);
+  if (from.is_float())
+    return to.is_bool() ? ir::le(ir::make_float(from, 1), value) : ir::cast(to, value);
   if (wide_value(highest_of(to)) < wide_value(highest_of(from))) {
     value = min(value, wrap(from, wide_value(highest_of(to))));
   }

@@ -56,7 +56,8 @@ Footprint footprint(const ir::Func& func, const ir::Definition& stage, const Box
     ranges[func.dims[d].var] = region[d];
   }
   vary_domain(whole, stage.domain);
-  for (const ir::DomainVar& var : stage.domain.vars) ranges[var.name] = whole.of(ir::make_var(var.name));
+  for (const ir::DomainVar& var : stage.domain.vars)
+    ranges[var.name] = whole.of(ir::make_var(var.name));
 
   Footprint result;
   const auto add_reads = [&](std::span<const Expr> roots, IntervalAnalysis& intervals) {
@@ -79,7 +80,8 @@ Footprint footprint(const ir::Func& func, const ir::Definition& stage, const Box
 
 std::vector<Expr> domain_conditions(const ir::Domain& domain, Simplifier& simplify) {
   std::vector<Expr> conditions;
-  for (const ir::DomainVar& var : domain.vars) conditions.push_back(ir::lt(ir::make_i32(0), var.extent));
+  for (const ir::DomainVar& var : domain.vars)
+    conditions.push_back(ir::lt(ir::make_i32(0), var.extent));
   return ir::conjuncts(simplify(ir::all_of(conditions)));
 }
 

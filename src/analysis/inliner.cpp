@@ -23,7 +23,8 @@ void Inliner::add(const ir::Func& func) {
 
 Expr Inliner::operator()(const Expr& e) {
   const auto rule = [&](const Expr& node) {
-    return node.op() == ir::Op::Call && bodies_.contains(node->name) ? expand(simplify_(node)) : node;
+    return node.op() == ir::Op::Call && bodies_.contains(node->name) ? expand(simplify_(node))
+                                                                     : node;
   };
   return simplify_(ir::rewrite(e, rule, expanded_));
 }
@@ -33,14 +34,16 @@ Expr Inliner::expand(const Expr& call) {
   Body& body = bodies_.at(call->name);
   ir::Bindings bindings;
   for (size_t d = 0; d < body.vars.size(); ++d) {
-    if (call[d].op() != ir::Op::Var || call[d]->name != body.vars[d]) bindings[body.vars[d]] = call[d];
+    if (call[d].op() != ir::Op::Var || call[d]->name != body.vars[d])
+      bindings[body.vars[d]] = call[d];
   }
   if (!bindings.empty()) {
     if (body.nodes == 0) ir::for_each_node(body.values, [&](const Expr&) { ++body.nodes; });
     work_ += body.nodes;
   }
   if (work_ > kMostNodes) {
-    throw CompileError(concat("inlining '", call->name, "' makes the code too large. Give it, or some of "
+    throw CompileError(concat("inlining '", call->name,
+                              "' makes the code too large. Give it, or some of "
                               "the Funcs that it reads, a compute_root() or compute_at()."));
   }
   const Expr& value = body.values[static_cast<size_t>(call->index)];

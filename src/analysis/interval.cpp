@@ -23,7 +23,9 @@ Type end_type(Type type) {
 Expr combine(Op op, const Expr& a, const Expr& b) { return a && b ? ir::binary(op, a, b) : Expr(); }
 
 // Where one operand bounds the result by itself.
-Expr combine_any(Op op, const Expr& a, const Expr& b) { return !a ? b : !b ? a : combine(op, a, b); }
+Expr combine_any(Op op, const Expr& a, const Expr& b) {
+  return !a ? b : !b ? a : combine(op, a, b);
+}
 
 Interval negated(const Interval& a) { return {a.hi ? -a.hi : Expr(), a.lo ? -a.lo : Expr()}; }
 
@@ -52,7 +54,8 @@ void include(Box& box, const Box& added, Simplifier& simplify) {
 }
 
 Expr make_span(const Expr& value, const Interval& covered, const std::string& outermost_loop) {
-  return ir::make({Op::PromiseClamped, value.type(), {value, covered.lo, covered.hi}, outermost_loop});
+  return ir::make(
+      {Op::PromiseClamped, value.type(), {value, covered.lo, covered.hi}, outermost_loop});
 }
 
 bool host_can_compute(Op op) {
@@ -80,7 +83,8 @@ Box IntervalAnalysis::of(const std::vector<Expr>& coordinates) {
 
 bool IntervalAnalysis::is_fixed(const Expr& e) {
   if (const auto known = fixed_.find(e); known != fixed_.end()) return known->second;
-  bool fixed = host_can_compute(e.op()) || (keeps_calls_ && e.op() != Op::Print && e.op() != Op::Undef);
+  bool fixed =
+      host_can_compute(e.op()) || (keeps_calls_ && e.op() != Op::Print && e.op() != Op::Undef);
   if (e.op() == Op::Var) fixed = !varying_.contains(e->name);
   for (const Expr& arg : e->args) fixed = fixed && is_fixed(arg);
   fixed_.emplace(e, fixed);
@@ -192,7 +196,8 @@ Interval IntervalAnalysis::of_sum(const Expr& e) {
   const Interval a = of(e[0]);
   const Interval b = of(e[1]);
   const bool adds = e.op() == Op::Add;
-  Interval result{combine(e.op(), a.lo, adds ? b.lo : b.hi), combine(e.op(), a.hi, adds ? b.hi : b.lo)};
+  Interval result{combine(e.op(), a.lo, adds ? b.lo : b.hi),
+                  combine(e.op(), a.hi, adds ? b.hi : b.lo)};
   // Correlated terms, as in x - x / 8 * 8, are bounded better together than apart.
   if (e.type() == Int(32) && !a.is_point() && !b.is_point()) {
     const Range together = simplify_.range(simplify_(e));
@@ -233,7 +238,8 @@ Interval IntervalAnalysis::of_quotient(const Expr& e) {
   const Interval a = of(e[0]);
   const Interval b = of(e[1]);
   const auto over = [](const Expr& x, const Expr& y) { return combine(Op::Div, x, y); };
-  if (b.is_point() && (a.is_point() || sign_of(b.lo) > 0)) return {over(a.lo, b.lo), over(a.hi, b.lo)};
+  if (b.is_point() && (a.is_point() || sign_of(b.lo) > 0))
+    return {over(a.lo, b.lo), over(a.hi, b.lo)};
   if (b.is_point() && sign_of(b.lo) < 0) return {over(a.hi, b.lo), over(a.lo, b.lo)};
   if (!a.bounded()) return {};
   const bool positive = b.bounded() && simplify_.proves(ir::lt(ir::make_int(b.lo.type(), 0), b.lo));
@@ -259,7 +265,8 @@ Interval IntervalAnalysis::of_remainder(const Expr& e) {
   }
   const Expr divisor = of_magnitude(b).hi;
   const Expr most = divisor ? max(divisor - 1, zero) : Expr();
-  const bool small = sign_of(a.lo) > 0 && a.hi && (!most || (as_int(a.hi) && as_int(simplify_(most))));
+  const bool small =
+      sign_of(a.lo) > 0 && a.hi && (!most || (as_int(a.hi) && as_int(simplify_(most))));
   return {zero, small ? combine_any(Op::Min, a.hi, most) : most};
 }
 
@@ -303,7 +310,8 @@ Interval IntervalAnalysis::of_bits(const Expr& e) {
   const Expr zero = ir::make_int(ends, 0);
   if (e.op() == Op::Shl || e.op() == Op::Shr) {
     if (!b.bounded() || (!b.is_point() && sign_of(b.lo) <= 0)) return {};
-    if (e.op() == Op::Shl && !ir::is_index_type(e.type()) && !(as_int(b.hi) && *as_int(b.hi) < 15)) {
+    if (e.op() == Op::Shl && !ir::is_index_type(e.type()) &&
+        !(as_int(b.hi) && *as_int(b.hi) < 15)) {
       return {};
     }
     const auto shifted = [&](const Expr& end, const Expr& count) {

@@ -28,7 +28,8 @@ void include(Box& box, const Box& added, Simplifier& simplify);
 
 /// Marks `value` as covering exactly [lo, hi] when `outermost_loop` and the loops inside it vary.
 /// It hides the overshoot of a guarded split from the analysis.
-ir::Expr make_span(const ir::Expr& value, const Interval& covered, const std::string& outermost_loop);
+ir::Expr make_span(const ir::Expr& value, const Interval& covered,
+                   const std::string& outermost_loop);
 
 /// Whether the plan's instructions can compute this operation.
 bool host_can_compute(ir::Op op);

@@ -29,7 +29,8 @@ bool is_infinite(int64_t limit) { return limit == Range::kLowest || limit == Ran
 
 int64_t limit_product(int64_t a, int64_t b) {
   if (a == 0 || b == 0) return 0;
-  if (is_infinite(a) || is_infinite(b)) return (a < 0) != (b < 0) ? Range::kLowest : Range::kHighest;
+  if (is_infinite(a) || is_infinite(b))
+    return (a < 0) != (b < 0) ? Range::kLowest : Range::kHighest;
   return saturated(Wide{a} * b);
 }
 

@@ -120,8 +120,9 @@ Range Simplifier::node_range(const Expr& e) {
   switch (e.op()) {
     case Op::Add: return range(e[0]) + range(e[1]);
     case Op::Sub: return range(e[0]) + negated(range(e[1]));
-    case Op::Mul: return e[0] == e[1] ? magnitude(range(e[0])) * magnitude(range(e[0]))
-                                      : range(e[0]) * range(e[1]);
+    case Op::Mul:
+      return e[0] == e[1] ? magnitude(range(e[0])) * magnitude(range(e[0]))
+                          : range(e[0]) * range(e[1]);
     case Op::Div: {
       const Range a = range(e[0]);
       if (const auto divisor = as_int(e[1]); divisor > 0) return a.divided(*divisor);
@@ -223,7 +224,9 @@ int64_t Simplifier::highest_by_cases(const Linear& sum, size_t term, int& budget
   }
   const size_t first = atom.op() == Op::Select ? 1 : 0;
   const auto case_limit = [&](const Expr& value) {
-    return highest(rest.plus(linear(value.op() == Op::Likely ? value[0] : value), sum.terms[term].scale), budget);
+    return highest(
+        rest.plus(linear(value.op() == Op::Likely ? value[0] : value), sum.terms[term].scale),
+        budget);
   };
   const int64_t one = case_limit(atom[first]);
   if (!needs_every_case(sum.terms[term])) return std::min(one, case_limit(atom[first + 1]));

@@ -21,8 +21,10 @@ Expr identity_of(Op op, Type type) {
     case Op::And: return ir::make_int(type, 1);
     case Op::BitAnd: return ir::make_int(type, -1);
     // Minima drop a lone NaN, which makes it their true identity.
-    case Op::Min: return type.is_float() ? ir::make_float(type, __builtin_nan("")) : highest_of(type);
-    case Op::Max: return type.is_float() ? ir::make_float(type, __builtin_nan("")) : lowest_of(type);
+    case Op::Min:
+      return type.is_float() ? ir::make_float(type, __builtin_nan("")) : highest_of(type);
+    case Op::Max:
+      return type.is_float() ? ir::make_float(type, __builtin_nan("")) : lowest_of(type);
     default: return {};
   }
 }
@@ -79,7 +81,8 @@ class Matcher {
     for (size_t i = 0; i < update_.values.size(); ++i) {
       const Expr& value = update_.values[i];
       const bool chooses = value.op() == Op::Select && value[0] == better && value[2] == self(i);
-      const Expr term = chooses ? value[1] : term_of(value, self(i), result.lowest_wins ? Op::Min : Op::Max);
+      const Expr term =
+          chooses ? value[1] : term_of(value, self(i), result.lowest_wins ? Op::Min : Op::Max);
       if (!term || !is_free(term) || ((i == result.key || !chooses) && term != candidate)) {
         return std::nullopt;
       }
@@ -105,7 +108,8 @@ std::vector<Expr> Reduction::combine(const std::vector<Expr>& so_far,
   std::vector<Expr> values;
   for (size_t i = 0; i < ops.size(); ++i) {
     if (ops[i] == Op::Select) {
-      const Expr better = lowest_wins ? ir::lt(next[key], so_far[key]) : ir::lt(so_far[key], next[key]);
+      const Expr better =
+          lowest_wins ? ir::lt(next[key], so_far[key]) : ir::lt(so_far[key], next[key]);
       values.push_back(ir::select(better, next[i], so_far[i]));
     } else {
       values.push_back(ir::binary(ops[i], so_far[i], next[i]));

@@ -348,7 +348,8 @@ Expr Simplifier::bitwise(const Expr& e) {
   if (e.op() == Op::Shr) return step(e[0] / power);
   // A left shift may wrap on purpose, as hashes do; a small one of coordinates is a stride.
   const bool strides = *operand <= 8 && !e->reads_memory && e[0]->depth <= 4;
-  return strides || type_holds(e.type(), range(e[0]) * Range{power, power}) ? step(e[0] * power) : e;
+  return strides || type_holds(e.type(), range(e[0]) * Range{power, power}) ? step(e[0] * power)
+                                                                            : e;
 }
 
 Expr assuming(const std::vector<Expr>& conditions, const Expr& e) {

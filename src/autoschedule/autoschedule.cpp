@@ -14,13 +14,17 @@ Result schedule(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const 
   for (const ir::Func& func : pipeline.funcs) {
     if (taken.contains(func.name)) continue;
     result.schedule.push_back({.func = func.name, .method = "compute_root"});
-    for (int stage = 0; stage < static_cast<int>(func.stages.size()) && options.device.is_gpu(); ++stage) {
+    for (int stage = 0; stage < static_cast<int>(func.stages.size()) && options.device.is_gpu();
+         ++stage) {
       if (func.rank() == 0 || !func.is_pure_dim(stage, 0)) {
-        result.schedule.push_back({.func = func.name, .stage = stage, .method = "gpu_single_thread"});
+        result.schedule.push_back(
+            {.func = func.name, .stage = stage, .method = "gpu_single_thread"});
         continue;
       }
       const Arg x = Arg::name(func.dims[0].var);
-      result.schedule.push_back({.func = func.name, .stage = stage, .method = "gpu_tile",
+      result.schedule.push_back({.func = func.name,
+                                 .stage = stage,
+                                 .method = "gpu_tile",
                                  .args = {x, Arg::name("thread"), Arg::of(ir::make_i32(64))}});
     }
   }

@@ -22,7 +22,8 @@ std::string sanitised(const std::string& name) {
   std::string text;
   for (const char letter : name.substr(0, std::min(name.rfind('#'), kLongestName))) {
     const bool is_upper = letter >= 'A' && letter <= 'Z';
-    if (is_upper || (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9' && !text.empty())) {
+    if (is_upper || (letter >= 'a' && letter <= 'z') ||
+        (letter >= '0' && letter <= '9' && !text.empty())) {
       text += is_upper ? static_cast<char>(letter - 'A' + 'a') : letter;
     } else if (!text.empty() && text.back() != '_') {
       text += '_';
@@ -57,9 +58,12 @@ std::string as_format(const std::string& words) {
 
 }  // namespace
 
-BodyPrinter::BodyPrinter(const ir::Kernel& kernel, const Dialect& dialect) : dialect_(dialect), operations_(dialect) {
-  for (const ir::KernelParam& param : kernel.params) arrays_[param.name].space = dialect.global_space;
-  for (const ir::SharedArray& array : kernel.shared) arrays_[array.name].space = dialect.shared_space;
+BodyPrinter::BodyPrinter(const ir::Kernel& kernel, const Dialect& dialect)
+    : dialect_(dialect), operations_(dialect) {
+  for (const ir::KernelParam& param : kernel.params)
+    arrays_[param.name].space = dialect.global_space;
+  for (const ir::SharedArray& array : kernel.shared)
+    arrays_[array.name].space = dialect.shared_space;
   ir::for_each_stmt(kernel.body, [&](const Stmt& s) {
     if (s->kind == StmtKind::Store) bits_.emplace(s->name, static_cast<int>(bits_.size() % 64));
   });
@@ -78,7 +82,9 @@ std::string BodyPrinter::declare(const std::string& name) {
   return identifiers_[name] = concat(kNameStart, sanitised(name), kNameEnd, next_number_++);
 }
 
-void BodyPrinter::line(const std::string& text) { text_ += concat(std::string(2 * depth_, ' '), text, '\n'); }
+void BodyPrinter::line(const std::string& text) {
+  text_ += concat(std::string(2 * depth_, ' '), text, '\n');
+}
 
 template <typename Body>
 void BodyPrinter::scope(const std::string& opening, Body body) {
@@ -86,7 +92,8 @@ void BodyPrinter::scope(const std::string& opening, Body body) {
   ++depth_;
   const size_t outer = known_in_order_.size();
   body();
-  for (; known_in_order_.size() > outer; known_in_order_.pop_back()) known_.erase(known_in_order_.back());
+  for (; known_in_order_.size() > outer; known_in_order_.pop_back())
+    known_.erase(known_in_order_.back());
   --depth_;
 }
 
@@ -122,33 +129,41 @@ std::string BodyPrinter::constant_for(const Expr& e, const std::string& text) {
 
 std::string BodyPrinter::value(const Expr& e) {
   if (e.op() == Op::Var) return identifiers_.at(e->name);
-  if (const auto known = known_.find(e); known != known_.end() && is_current(e, known->second)) return known->second.text;
+  if (const auto known = known_.find(e); known != known_.end() && is_current(e, known->second))
+    return known->second.text;
   const std::string text = compute(e);
   if (e->args.empty() || (e.op() == Op::Load && arrays_.at(e->name).is_variable)) return text;
   // A load inside a conditional expression would need a masked vector load.
-  const bool needs_name = uses_[e] > 1 || text.size() > kLongestInlineText || e.op() == Op::Load || e.op() == Op::Print;
+  const bool needs_name =
+      uses_[e] > 1 || text.size() > kLongestInlineText || e.op() == Op::Load || e.op() == Op::Print;
   return needs_name ? constant_for(e, text) : text;
 }
 
 std::string BodyPrinter::compute(const Expr& e) {
-  if (e.op() == Op::Load) return operations_.from_memory(e.type(), element(e->name, e[0], e.type(), false));
+  if (e.op() == Op::Load)
+    return operations_.from_memory(e.type(), element(e->name, e[0], e.type(), false));
   if (e.op() == Op::Print) return print_message(e);
   std::vector<std::string> args;
   for (const Expr& arg : e->args) args.push_back(value(arg));
   return operations_.apply(e, args);
 }
 
-std::string BodyPrinter::element(const std::string& array, const Expr& index, Type type, bool for_writing) {
+std::string BodyPrinter::element(const std::string& array, const Expr& index, Type type,
+                                 bool for_writing) {
   const Array& known = arrays_.at(array);
   const std::string& name = identifiers_.at(array);
   if (known.is_variable) return name;
-  const bool has_offset = index.op() == Op::Add && index[1].op() == Op::Const && dialect_.id != ir::Dialect::Cpu;
-  if (type.is_scalar() && !has_offset) return concat(name, '[', without_parentheses(value(index)), ']');
+  const bool has_offset =
+      index.op() == Op::Add && index[1].op() == Op::Const && dialect_.id != ir::Dialect::Cpu;
+  if (type.is_scalar() && !has_offset)
+    return concat(name, '[', without_parentheses(value(index)), ']');
   // Added to the pointer, the offset becomes part of the instruction.
-  const std::string address = has_offset ? concat(name, " + ", value(index[0]), " + ", value(index[1]))
-                                         : concat(name, " + ", value(index));
+  const std::string address = has_offset
+                                  ? concat(name, " + ", value(index[0]), " + ", value(index[1]))
+                                  : concat(name, " + ", value(index));
   if (type.is_scalar()) return concat("*(", address, ')');
-  return concat("*(", known.space, for_writing ? "" : "const ", memory_type(type), "*)(", address, ')');
+  return concat("*(", known.space, for_writing ? "" : "const ", memory_type(type), "*)(", address,
+                ')');
 }
 
 std::string BodyPrinter::print_message(const Expr& e) {
@@ -162,10 +177,12 @@ std::string BodyPrinter::print_message(const Expr& e) {
       formats.push_back(as_format(e[i]->name));
       continue;
     }
-    formats.push_back(type.is_float() ? "%f" : concat('%', dialect_.long_suffix, type.is_int() ? 'd' : 'u'));
+    formats.push_back(
+        type.is_float() ? "%f" : concat('%', dialect_.long_suffix, type.is_int() ? 'd' : 'u'));
     items += concat(", ", type.is_float() ? "" : type.is_int() ? "(i64)" : "(u64)", value(e[i]));
   }
-  line(concat("if (", condition, ") ", dialect_.printf, "(\"", join(formats, " "), "\\n\"", items, ");"));
+  line(concat("if (", condition, ") ", dialect_.printf, "(\"", join(formats, " "), "\\n\"", items,
+              ");"));
   return result;
 }
 
@@ -176,7 +193,8 @@ void BodyPrinter::print(const Stmt& s) {
       return;
     case StmtKind::For: return print_for(s);
     case StmtKind::If:
-      scope(concat("if (", without_parentheses(value(s->exprs[0])), ") {"), [&] { print(s->body[0]); });
+      scope(concat("if (", without_parentheses(value(s->exprs[0])), ") {"),
+            [&] { print(s->body[0]); });
       if (s->body.size() > 1) scope("} else {", [&] { print(s->body[1]); });
       return line("}");
     case StmtKind::Let: {
@@ -185,7 +203,8 @@ void BodyPrinter::print(const Stmt& s) {
       // Another Let may bind the same name later.
       const size_t outer = known_in_order_.size();
       print(s->body[0]);
-      for (; known_in_order_.size() > outer; known_in_order_.pop_back()) known_.erase(known_in_order_.back());
+      for (; known_in_order_.size() > outer; known_in_order_.pop_back())
+        known_.erase(known_in_order_.back());
       return;
     }
     case StmtKind::Allocate: {
@@ -193,7 +212,8 @@ void BodyPrinter::print(const Stmt& s) {
       internal_check(count > 0, "a private array has no constant size");
       arrays_[s->name].is_variable = count == 1;
       const char* aligned = dialect_.id == ir::Dialect::Cpu ? " __attribute__((aligned(64)))" : "";
-      line(concat(memory_type(s->type), ' ', declare(s->name), count == 1 ? " = 0" : concat('[', count, ']', aligned), ';'));
+      line(concat(memory_type(s->type), ' ', declare(s->name),
+                  count == 1 ? " = 0" : concat('[', count, ']', aligned), ';'));
       return print(s->body[0]);
     }
     case StmtKind::Store: return s->atomic ? print_atomic(s) : print_store(s);
@@ -212,7 +232,8 @@ void BodyPrinter::print_for(const Stmt& s) {
   if (s->loop == ir::LoopKind::Vector) line("#pragma omp simd");
   if (s->loop == ir::LoopKind::Unrolled) line(std::string(dialect_.unroll_pragma));
   const std::string i = declare(s->name);
-  scope(concat("for (i32 ", i, " = 0; ", i, " < ", limit, "; ++", i, ") {"), [&] { print(s->body[0]); });
+  scope(concat("for (i32 ", i, " = 0; ", i, " < ", limit, "; ++", i, ") {"),
+        [&] { print(s->body[0]); });
   line("}");
 }
 
@@ -220,7 +241,8 @@ void BodyPrinter::print_store(const Stmt& s) {
   const Type type = s->exprs[1].type();
   const std::string stored = without_parentheses(operations_.to_memory(type, value(s->exprs[1])));
   const std::string target = element(s->name, s->exprs[0], type, true);
-  const std::string condition = s->predicate ? concat("if (", without_parentheses(value(s->predicate)), ") ") : "";
+  const std::string condition =
+      s->predicate ? concat("if (", without_parentheses(value(s->predicate)), ") ") : "";
   line(concat(condition, target, " = ", stored, ';'));
   note_store(s->name);
 }
@@ -232,8 +254,9 @@ void BodyPrinter::print_atomic(const Stmt& s) {
   const std::string address = concat('(', identifiers_.at(s->name), " + ", value(s->exprs[0]), ')');
   const std::string direct = type.is_bool() ? "" : dialect_.atomic(next.op(), type);
   for (size_t side = 0; side < 2 && !direct.empty(); ++side) {
-    if (next[side] != old || ir::any_node(next[1 - side], [&](const Expr& e) { return e == old; })) continue;
-    line(fill(direct, address, concat('(', value_type(type), ')', value(next[1 - side]))));
+    if (next[side] != old || ir::any_node(next[1 - side], [&](const Expr& e) { return e == old; }))
+      continue;
+    line(expand(direct, address, concat('(', value_type(type), ')', value(next[1 - side]))));
     return note_store(s->name);
   }
 
@@ -243,14 +266,18 @@ void BodyPrinter::print_atomic(const Stmt& s) {
   const std::string_view space = arrays_.at(s->name).space;
   note_store(s->name);
   scope("{", [&] {
-    line(concat("const u32 skip = ", in_word ? concat("(u32)((size_t)", address, " & 3)") : "0", ';'));
-    line(concat(space, word, "* const word = (", space, word, "*)((", space, "u8*)", address, " - skip);"));
+    line(concat("const u32 skip = ", in_word ? concat("(u32)((size_t)", address, " & 3)") : "0",
+                ';'));
+    line(concat(space, word, "* const word = (", space, word, "*)((", space, "u8*)", address,
+                " - skip);"));
     scope(concat("for (", word, " seen = 0, found;; seen = found) {"), [&] {
       const std::string bits = concat("((", UInt(8 * type.bytes()), ")(seen >> 8 * skip))");
       constant_for(old, operations_.from_bits(type, bits));
       std::string wanted = operations_.to_bits(type, value(next));
       if (in_word) wanted = concat("seen ^ (u32)(", bits, " ^ ", wanted, ") << 8 * skip");
-      line(concat("found = ", fill(dialect_.compare_and_swap(type.bits() == 64), "word", "seen", wanted), ';'));
+      line(concat(
+          "found = ", expand(dialect_.compare_and_swap(type.bits() == 64), "word", "seen", wanted),
+          ';'));
       line("if (found == seen) break;");
     });
     line("}");

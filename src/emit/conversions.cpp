@@ -15,7 +15,9 @@ using ir::Expr;
 bool is_narrow_float(Type type) { return type.is_float() && type.bits() == 16; }
 int total_bytes(Type type) { return type.bytes() * type.lanes(); }
 
-std::string converted(const std::string& type, const std::string& value) { return concat("((", type, ')', value, ')'); }
+std::string converted(const std::string& type, const std::string& value) {
+  return concat("((", type, ')', value, ')');
+}
 
 template <typename Real>
 std::string shortest_text(Real value) {
@@ -47,19 +49,22 @@ std::string Operations::literal(const Expr& constant) {
       const std::string narrow = reinterpret(Float(32), UInt(32), literal(bits));
       return wide ? converted("f64", narrow) : narrow;
     }
-    const std::string text = wide ? shortest_text(*real) : shortest_text(static_cast<float>(*real)) + 'f';
+    const std::string text =
+        wide ? shortest_text(*real) : shortest_text(static_cast<float>(*real)) + 'f';
     return std::signbit(*real) ? concat('(', text, ')') : text;
   }
   const int64_t value = constant->index;
   const std::string_view suffix = type.bits() == 64 ? dialect_.long_suffix : "";
-  if (type.is_uint()) return concat(static_cast<uint64_t>(value), type.bits() >= 32 ? "u" : "", suffix);
+  if (type.is_uint())
+    return concat(static_cast<uint64_t>(value), type.bits() >= 32 ? "u" : "", suffix);
   // The lowest value has no literal of its own type.
   if (value == INT64_MIN || value == INT32_MIN) return concat('(', value + 1, suffix, " - 1)");
   return value < 0 ? concat('(', value, suffix, ')') : concat(value, suffix);
 }
 
 std::string Operations::reinterpret(Type to, Type from, const std::string& a) {
-  return helper(concat(to, "_from_", from, "_bits"), to, {from}, std::string(dialect_.reinterpret_body), std::array{a});
+  return helper(concat(to, "_from_", from, "_bits"), to, {from},
+                std::string(dialect_.reinterpret_body), std::array{a});
 }
 
 std::string Operations::from_bits(Type type, const std::string& bits) {
@@ -71,43 +76,56 @@ std::string Operations::from_bits(Type type, const std::string& bits) {
   const std::string portable = concat(
       "const u32 rest = a & 0x7FFFu;\n"
       "  const u32 normal = (rest << 13) + (rest >= 0x7C00u ? 0x70000000u : 0x38000000u);\n"
-      "  const f32 size = rest < 0x400u ? (f32)(i32)rest * 5.9604645e-8f : ", reinterpret(Float(32), UInt(32), "normal"), ";\n"
+      "  const f32 size = rest < 0x400u ? (f32)(i32)rest * 5.9604645e-8f : ",
+      reinterpret(Float(32), UInt(32), "normal"),
+      ";\n"
       "  return (a & 0x8000u) != 0 ? -size : size;");
-  const std::string native = "f32 r;\n  asm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(r) : \"h\"(a));\n  return r;";
-  const std::string body = dialect_.id == ir::Dialect::Cuda
-                               ? concat("#ifdef __CUDA_ARCH__\n  ", native, "\n  #else\n  ", portable, "\n  #endif")
-                               : portable;
+  const std::string native =
+      "f32 r;\n  asm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(r) : \"h\"(a));\n  return r;";
+  const std::string body =
+      dialect_.id == ir::Dialect::Cuda
+          ? concat("#ifdef __CUDA_ARCH__\n  ", native, "\n  #else\n  ", portable, "\n  #endif")
+          : portable;
   return helper("unpack_f16", Float(32), {UInt(16)}, body, std::array{bits});
 }
 
 std::string Operations::to_bits(Type type, const std::string& value) {
   if (!type.is_float()) return converted(UInt(8 * type.bytes()).name(), value);
   if (type.bits() > 16) return reinterpret(UInt(type.bits()), type, value);
-  const std::string start = concat("const u32 bits = ", reinterpret(UInt(32), Float(32), "a"), ";\n  ");
+  const std::string start =
+      concat("const u32 bits = ", reinterpret(UInt(32), Float(32), "a"), ";\n  ");
   if (type.is_bfloat()) {
-    return helper("pack_bf16", UInt(16), {Float(32)},
-                  start + "return (u16)(a != a ? 0x7FC0u : (bits + 0x7FFFu + ((bits >> 16) & 1u)) >> 16);", std::array{value});
+    return helper(
+        "pack_bf16", UInt(16), {Float(32)},
+        start + "return (u16)(a != a ? 0x7FC0u : (bits + 0x7FFFu + ((bits >> 16) & 1u)) >> 16);",
+        std::array{value});
   }
   // Adding one half lets the hardware round a subnormal result.
-  const std::string portable = concat(
-      start, "const u32 rest = bits & 0x7FFFFFFFu;\n  const u32 small = ",
-      reinterpret(UInt(32), Float(32), reinterpret(Float(32), UInt(32), "rest") + " + 0.5f"), " - 0x3F000000u;\n"
-      "  const u32 normal = (rest - 0x38000000u + 0xFFFu + ((rest >> 13) & 1u)) >> 13;\n"
-      "  const u32 size = rest > 0x7F800000u ? 0x7E00u : rest >= 0x47800000u ? 0x7C00u : rest < 0x38800000u ? small : normal;\n"
-      "  return (u16)(size | ((bits >> 16) & 0x8000u));");
-  const std::string native = "u16 r;\n  asm(\"cvt.rn.f16.f32 %0, %1;\" : \"=h\"(r) : \"f\"(a));\n  return r;";
-  const std::string body = dialect_.id == ir::Dialect::Cuda
-                               ? concat("#ifdef __CUDA_ARCH__\n  ", native, "\n  #else\n  ", portable, "\n  #endif")
-                               : portable;
+  const std::string portable =
+      concat(start, "const u32 rest = bits & 0x7FFFFFFFu;\n  const u32 small = ",
+             reinterpret(UInt(32), Float(32), reinterpret(Float(32), UInt(32), "rest") + " + 0.5f"),
+             " - 0x3F000000u;\n"
+             "  const u32 normal = (rest - 0x38000000u + 0xFFFu + ((rest >> 13) & 1u)) >> 13;\n"
+             "  const u32 size = rest > 0x7F800000u ? 0x7E00u : rest >= 0x47800000u ? 0x7C00u : "
+             "rest < 0x38800000u ? small : normal;\n"
+             "  return (u16)(size | ((bits >> 16) & 0x8000u));");
+  const std::string native =
+      "u16 r;\n  asm(\"cvt.rn.f16.f32 %0, %1;\" : \"=h\"(r) : \"f\"(a));\n  return r;";
+  const std::string body =
+      dialect_.id == ir::Dialect::Cuda
+          ? concat("#ifdef __CUDA_ARCH__\n  ", native, "\n  #else\n  ", portable, "\n  #endif")
+          : portable;
   return helper("pack_f16", UInt(16), {Float(32)}, body, std::array{value});
 }
 
 std::string Operations::from_memory(Type type, const std::string& stored) {
-  return type.is_scalar() && (type.is_bool() || is_narrow_float(type)) ? from_bits(type, stored) : stored;
+  return type.is_scalar() && (type.is_bool() || is_narrow_float(type)) ? from_bits(type, stored)
+                                                                       : stored;
 }
 
 std::string Operations::to_memory(Type type, const std::string& value) {
-  return type.is_scalar() && (type.is_bool() || is_narrow_float(type)) ? to_bits(type, value) : value;
+  return type.is_scalar() && (type.is_bool() || is_narrow_float(type)) ? to_bits(type, value)
+                                                                       : value;
 }
 
 std::string Operations::rounded_to(Type type, const std::string& value) {
@@ -116,12 +134,15 @@ std::string Operations::rounded_to(Type type, const std::string& value) {
 
 std::string Operations::cast(Type to, Type from, const std::string& a) {
   if (to.is_bool()) return concat('(', a, " != 0)");
-  if (!to.is_float()) return from.is_float() ? float_to_integer(to, from, a) : converted(to.name(), a);
+  if (!to.is_float())
+    return from.is_float() ? float_to_integer(to, from, a) : converted(to.name(), a);
   if (!is_narrow_float(to)) return converted(to.name(), a);
   if (from != Float(64)) return rounded_to(to, converted("f32", a));
   // Rounding to odd on the way keeps the second rounding from going wrong at a tie.
   const std::string body = concat(
-      "const f32 nearest = (f32)a;\n  const u32 bits = ", reinterpret(UInt(32), Float(32), "nearest"), ";\n"
+      "const f32 nearest = (f32)a;\n  const u32 bits = ",
+      reinterpret(UInt(32), Float(32), "nearest"),
+      ";\n"
       "  const bool inexact = (f64)nearest != a && a == a;\n"
       "  const bool beyond = a < 0 ? (f64)nearest < a : (f64)nearest > a;\n  return ",
       reinterpret(Float(32), UInt(32), "inexact ? (bits - (beyond ? 1u : 0u)) | 1u : bits"), ';');
@@ -134,17 +155,21 @@ std::string Operations::float_to_integer(Type to, Type original, const std::stri
   const double beyond = std::ldexp(1.0, digits);
   const auto number = [&](double value) { return literal(ir::make_float(from, value)); };
   const std::string lowest = number(to.is_int() ? -beyond : 0);
-  std::string body = concat("const ", from, " low = ", to.is_int() ? "a != a ? 0 : " : "", "a > ", lowest, " ? a : ", lowest, ";\n  ");
+  std::string body = concat("const ", from, " low = ", to.is_int() ? "a != a ? 0 : " : "", "a > ",
+                            lowest, " ? a : ", lowest, ";\n  ");
   if (to.bits() <= 16) {
-    body += concat("return ($T)(i32)(low < ", number(beyond - 1), " ? low : ", number(beyond - 1), ");");
+    body += concat("return ($T)(i32)(low < ", number(beyond - 1), " ? low : ", number(beyond - 1),
+                   ");");
   } else {
     const Expr highest = ir::make_int(to, static_cast<int64_t>(~uint64_t{0} >> (64 - digits)));
-    body += concat("const $T inside = ($T)(low < ", number(beyond), " ? low : 0);\n  return low < ", number(beyond),
-                   " ? inside : ", literal(highest), ';');
+    body += concat("const $T inside = ($T)(low < ", number(beyond), " ? low : 0);\n  return low < ",
+                   number(beyond), " ? inside : ", literal(highest), ';');
   }
   if (dialect_.id == ir::Dialect::Cuda && from == Float(32) && to.bits() <= 32) {
-    body = concat("#ifdef __CUDA_ARCH__\n  u32 r;\n  asm(\"cvt.rzi.", to.is_int() ? 's' : 'u', to.bits(),
-                  ".f32 %0, %1;\" : \"=r\"(r) : \"f\"(a));\n  return ($T)r;\n  #else\n  ", body, "\n  #endif");
+    body =
+        concat("#ifdef __CUDA_ARCH__\n  u32 r;\n  asm(\"cvt.rzi.", to.is_int() ? 's' : 'u',
+               to.bits(), ".f32 %0, %1;\" : \"=r\"(r) : \"f\"(a));\n  return ($T)r;\n  #else\n  ",
+               body, "\n  #endif");
   }
   return helper(concat(to, "_from_", from), to, {from}, body, std::array{a});
 }
@@ -170,9 +195,14 @@ std::string Operations::pack(const Expr& e, std::span<const std::string> lanes) 
     }
   }
   const std::string type = value_type(e.type());
-  if (parts.size() == 1 || dialect_.id == ir::Dialect::OpenCL) return concat("((", type, ")(", join(parts, ", "), "))");
+  if (parts.size() == 1 || dialect_.id == ir::Dialect::OpenCL)
+    return concat("((", type, ")(", join(parts, ", "), "))");
   const std::string part_type = element.bytes() < 4 ? "u32" : element.name();
-  return concat(type, '{', join(parts, ", ", [&](const std::string& part) { return concat('(', part_type, ")(", part, ')'); }), '}');
+  return concat(
+      type, '{',
+      join(parts, ", ",
+           [&](const std::string& part) { return concat('(', part_type, ")(", part, ')'); }),
+      '}');
 }
 
 }  // namespace bromide::emit

@@ -46,7 +46,8 @@ HELPER f32 fast_exp(f32 x) {
 )";
 
 std::string math_function(std::string_view name, bool wide) {
-  const bool vectorized = !wide && (name == "exp" || name == "log" || name == "sin" || name == "cos" || name == "pow");
+  const bool vectorized =
+      !wide && (name == "exp" || name == "log" || name == "sin" || name == "cos" || name == "pow");
   return concat(vectorized ? "" : "__builtin_", name, wide ? "" : "f");
 }
 
@@ -58,12 +59,18 @@ std::string_view bit_count(Op op, bool wide) {
 }
 
 std::string atomic(Op op, Type type) {
-  const char* name = op == Op::Add ? "add" : op == Op::BitAnd ? "and" : op == Op::BitOr ? "or" : op == Op::BitXor ? "xor" : "";
+  const char* name = op == Op::Add      ? "add"
+                     : op == Op::BitAnd ? "and"
+                     : op == Op::BitOr  ? "or"
+                     : op == Op::BitXor ? "xor"
+                                        : "";
   if (type.is_float() || *name == '\0') return "";
   return concat("__atomic_fetch_", name, "($a, $b, __ATOMIC_RELAXED);");
 }
 
-std::string_view compare_and_swap(bool /*wide*/) { return "__sync_val_compare_and_swap($a, $b, $c)"; }
+std::string_view compare_and_swap(bool /*wide*/) {
+  return "__sync_val_compare_and_swap($a, $b, $c)";
+}
 
 }  // namespace
 

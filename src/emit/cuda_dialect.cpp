@@ -41,7 +41,9 @@ APPROXIMATE(fast_inverse, "rcp.approx.ftz.f32", 1.0f / a)
 APPROXIMATE(fast_inverse_sqrt, "rsqrt.approx.ftz.f32", 1.0f / sqrtf(a))
 )";
 
-std::string math_function(std::string_view name, bool wide) { return concat(name, wide ? "" : "f"); }
+std::string math_function(std::string_view name, bool wide) {
+  return concat(name, wide ? "" : "f");
+}
 
 std::string_view fast_math(Op op) {
   switch (op) {

@@ -3,11 +3,13 @@
 namespace bromide::emit {
 
 const Dialect& dialect_of(ir::Dialect id) {
-  return id == ir::Dialect::Cpu ? cpu_dialect() : id == ir::Dialect::Cuda ? cuda_dialect() : opencl_dialect();
+  return id == ir::Dialect::Cpu    ? cpu_dialect()
+         : id == ir::Dialect::Cuda ? cuda_dialect()
+                                   : opencl_dialect();
 }
 
-std::string fill(std::string_view pattern, std::string_view a, std::string_view b, std::string_view c,
-                 std::string_view type) {
+std::string expand(std::string_view pattern, std::string_view a, std::string_view b,
+                   std::string_view c, std::string_view type) {
   std::string text;
   for (size_t i = 0; i < pattern.size(); ++i) {
     if (pattern[i] != '$') {

@@ -43,7 +43,7 @@ const Dialect& opencl_dialect();
 const Dialect& dialect_of(ir::Dialect id);
 
 /// Replaces `$a`, `$b`, `$c` and `$T`.
-std::string fill(std::string_view pattern, std::string_view a, std::string_view b = "",
-                 std::string_view c = "", std::string_view type = "");
+std::string expand(std::string_view pattern, std::string_view a, std::string_view b = "",
+                   std::string_view c = "", std::string_view type = "");
 
 }  // namespace bromide::emit

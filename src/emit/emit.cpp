@@ -13,7 +13,9 @@ namespace {
 constexpr std::string_view kSymbol = "\x03";
 
 // How a scalar travels from the host.
-std::string carrier_type(Type type) { return concat(type.is_float() ? 'f' : 'i', type.bits() == 64 ? 64 : 32); }
+std::string carrier_type(Type type) {
+  return concat(type.is_float() ? 'f' : 'i', type.bits() == 64 ? 64 : 32);
+}
 
 class KernelPrinter {
  public:
@@ -21,12 +23,13 @@ class KernelPrinter {
       : kernel_(kernel), dialect_(dialect_of(kernel.dialect)), body_(kernel, dialect_) {}
 
   std::string text() {
-    for (const ir::KernelParam& param : kernel_.params) param.is_buffer ? add_buffer(param) : add_scalar(param);
+    for (const ir::KernelParam& param : kernel_.params)
+      param.is_buffer ? add_buffer(param) : add_scalar(param);
     for (const ir::SharedArray& array : kernel_.shared) {
       const std::string offset = body_.value(array.offset_bytes);
       const std::string pointer = concat(dialect_.shared_space, memory_type(array.type), '*');
-      body_.line(concat(pointer, " const ", body_.declare(array.name), " = (", pointer, ")((", dialect_.shared_space,
-                        "u8*)shared_memory + ", offset, ");"));
+      body_.line(concat(pointer, " const ", body_.declare(array.name), " = (", pointer, ")((",
+                        dialect_.shared_space, "u8*)shared_memory + ", offset, ");"));
     }
     body_.print(kernel_.body);
     return kernel_.dialect == ir::Dialect::Cpu ? cpu_text() : gpu_text();
@@ -50,7 +53,8 @@ class KernelPrinter {
     if (kernel_.dialect != ir::Dialect::OpenCL) return add_param(pointer, qualifier, name);
     add_param(pointer, qualifier, name + "_base");
     add_param("i64", "", name + "_offset");
-    body_.line(concat(pointer, " const ", name, " = (", pointer, ")((", access, "u8*)", name, "_base + ", name, "_offset);"));
+    body_.line(concat(pointer, " const ", name, " = (", pointer, ")((", access, "u8*)", name,
+                      "_base + ", name, "_offset);"));
   }
 
   void add_scalar(const ir::KernelParam& param) {
@@ -58,24 +62,30 @@ class KernelPrinter {
     const std::string carrier = carrier_type(param.type);
     const std::string type = value_type(param.type);
     add_param(carrier, "", carrier == type ? name : name + "_passed");
-    if (carrier != type) body_.line(concat("const ", type, ' ', name, " = (", type, ')', name, "_passed;"));
+    if (carrier != type)
+      body_.line(concat("const ", type, ' ', name, " = (", type, ')', name, "_passed;"));
   }
 
   std::string gpu_text() {
     const bool is_cuda = kernel_.dialect == ir::Dialect::Cuda;
     if (!is_cuda && !kernel_.shared.empty()) params_.emplace_back("__local uint4* shared_memory");
-    const std::string start = is_cuda ? concat("extern \"C\" __global__ void __launch_bounds__(", kernel_.threads, ") ")
-                                      : concat("__kernel __attribute__((reqd_work_group_size(", kernel_.threads, ", 1, 1))) void ");
-    return concat(start, kSymbol, "(\n    ", join(params_, ",\n    "), ") {\n", body_.text(), "}\n");
+    const std::string start =
+        is_cuda ? concat("extern \"C\" __global__ void __launch_bounds__(", kernel_.threads, ") ")
+                : concat("__kernel __attribute__((reqd_work_group_size(", kernel_.threads,
+                         ", 1, 1))) void ");
+    return concat(start, kSymbol, "(\n    ", join(params_, ",\n    "), ") {\n", body_.text(),
+                  "}\n");
   }
 
   // Compilers honour `restrict` on parameters only, hence the inner function.
   std::string cpu_text() {
     params_.insert(params_.end(), {"void* shared_memory", "i32 task"});
     from_array_.insert(from_array_.end(), {"scratch", "(i32)task"});
-    return concat("static __attribute__((noinline)) void ", kSymbol, "_task(\n    ", join(params_, ",\n    "), ") {\n", body_.text(),
+    return concat("static __attribute__((noinline)) void ", kSymbol, "_task(\n    ",
+                  join(params_, ",\n    "), ") {\n", body_.text(),
                   "}\n\n__attribute__((visibility(\"default\")))\nvoid ", kSymbol,
-                  "(void* const* args, i64 begin, i64 end, void* scratch) {\n  for (i64 task = begin; task < end; ++task) {\n    ",
+                  "(void* const* args, i64 begin, i64 end, void* scratch) {\n  for (i64 task = "
+                  "begin; task < end; ++task) {\n    ",
                   kSymbol, "_task(\n        ", join(from_array_, ",\n        "), ");\n  }\n}\n");
   }
 
@@ -98,7 +108,8 @@ std::string anonymous(const std::string& marked) {
 // Nothing in it can end the comment or join it to the next line.
 std::string as_comment(const std::string& words) {
   std::string text = "// Computes ";
-  for (const char letter : words) text += letter < ' ' || letter > '~' || letter == '\\' || letter == '?' ? '_' : letter;
+  for (const char letter : words)
+    text += letter < ' ' || letter > '~' || letter == '\\' || letter == '?' ? '_' : letter;
   return text + ".\n";
 }
 
@@ -110,7 +121,8 @@ KernelSource emit_kernel(const ir::Kernel& kernel) {
     KernelPrinter printer(kernel);
     const std::string marked = printer.text();
     source.helpers = printer.helpers();
-    source.symbol = "kernel_" + content_digest(concat(kernel.strict_float, anonymous(marked))).substr(0, 16);
+    source.symbol =
+        "kernel_" + content_digest(concat(kernel.strict_float, anonymous(marked))).substr(0, 16);
     source.text = as_comment(kernel.label);
     for (const char letter : marked) {
       if (letter == kSymbol[0]) {
@@ -123,9 +135,11 @@ KernelSource emit_kernel(const ir::Kernel& kernel) {
   return source;
 }
 
-std::string emit_unit(ir::Dialect id, bool strict_float, const std::vector<const KernelSource*>& kernels) {
+std::string emit_unit(ir::Dialect id, bool strict_float,
+                      const std::vector<const KernelSource*>& kernels) {
   const Dialect& dialect = dialect_of(id);
-  std::string text = concat("// Generated by Bromide.\n", strict_float ? dialect.strict_prelude : "", dialect.prelude);
+  std::string text = concat("// Generated by Bromide.\n",
+                            strict_float ? dialect.strict_prelude : "", dialect.prelude);
   std::set<std::string_view> defined;
   for (const KernelSource* kernel : kernels) {
     for (const std::string& helper : kernel->helpers) {

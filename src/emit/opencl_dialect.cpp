@@ -6,7 +6,8 @@ namespace {
 
 using ir::Op;
 
-constexpr std::string_view kPrelude = R"(#define TYPES(name, T) typedef T name; typedef T##2 name##x2; typedef T##4 name##x4;
+constexpr std::string_view kPrelude =
+    R"(#define TYPES(name, T) typedef T name; typedef T##2 name##x2; typedef T##4 name##x4;
 TYPES(i8, char) TYPES(u8, uchar) TYPES(i16, short) TYPES(u16, ushort)
 TYPES(i32, int) TYPES(u32, uint) TYPES(i64, long) TYPES(u64, ulong) TYPES(f32, float)
 #define as_i8 as_char
@@ -41,7 +42,9 @@ std::string_view fast_math(Op op) {
   }
 }
 
-std::string_view bit_count(Op op, bool /*wide*/) { return op == Op::Popcount ? "popcount($a)" : "clz($a)"; }
+std::string_view bit_count(Op op, bool /*wide*/) {
+  return op == Op::Popcount ? "popcount($a)" : "clz($a)";
+}
 
 std::string atomic(Op op, Type type) {
   if (type.is_float() || type.bits() != 32) return "";
@@ -56,7 +59,9 @@ std::string atomic(Op op, Type type) {
   }
 }
 
-std::string_view compare_and_swap(bool wide) { return wide ? "atom_cmpxchg($a, $b, $c)" : "atomic_cmpxchg($a, $b, $c)"; }
+std::string_view compare_and_swap(bool wide) {
+  return wide ? "atom_cmpxchg($a, $b, $c)" : "atomic_cmpxchg($a, $b, $c)";
+}
 
 }  // namespace
 
@@ -69,7 +74,8 @@ const Dialect& opencl_dialect() {
       .shared_space = "__local ",
       .restrict_keyword = "restrict",
       .barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
-      .positions = {"(i32)get_local_id(0)", "(i32)get_group_id(0)", "(i32)get_group_id(1)", "(i32)get_group_id(2)"},
+      .positions = {"(i32)get_local_id(0)", "(i32)get_group_id(0)", "(i32)get_group_id(1)",
+                    "(i32)get_group_id(2)"},
       .unroll_pragma = "#pragma unroll",
       .printf = "printf",
       .long_suffix = "l",

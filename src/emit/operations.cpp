@@ -32,13 +32,17 @@ std::string wrapped(Type type, const std::string& a, std::string_view op, const 
 
 }  // namespace
 
-std::string Operations::helper(const std::string& name, Type result, const std::vector<Type>& params,
-                               const std::string& body, std::span<const std::string> args) {
+std::string Operations::helper(const std::string& name, Type result,
+                               const std::vector<Type>& params, const std::string& body,
+                               std::span<const std::string> args) {
   char letter = 'a';
-  const std::string list = join(params, ", ", [&](Type type) { return concat(value_type(type), ' ', letter++); });
-  const std::string definition = concat("HELPER ", value_type(result), ' ', name, '(', list, ") {\n  ",
-                                        fill(body, "", "", "", value_type(result)), "\n}\n");
-  if (std::find(helpers_.begin(), helpers_.end(), definition) == helpers_.end()) helpers_.push_back(definition);
+  const std::string list =
+      join(params, ", ", [&](Type type) { return concat(value_type(type), ' ', letter++); });
+  const std::string definition =
+      concat("HELPER ", value_type(result), ' ', name, '(', list, ") {\n  ",
+             expand(body, "", "", "", value_type(result)), "\n}\n");
+  if (std::find(helpers_.begin(), helpers_.end(), definition) == helpers_.end())
+    helpers_.push_back(definition);
   return concat(name, '(', join(args, ", "), ')');
 }
 
@@ -71,7 +75,8 @@ std::string Operations::apply(const Expr& e, std::span<const std::string> args) 
     case Op::Pack: return pack(e, args);
     default: break;
   }
-  if (e[0].type().is_float()) return e.type().is_float() ? rounded_to(e.type(), real(e, args)) : real(e, args);
+  if (e[0].type().is_float())
+    return e.type().is_float() ? rounded_to(e.type(), real(e, args)) : real(e, args);
   if (!e.type().is_bool()) return integer(e, a, b);
   // Arithmetic on bools wraps modulo 2.
   std::vector<Expr> bytes;
@@ -102,7 +107,8 @@ std::string Operations::integer(const Expr& e, const std::string& a, const std::
     case Op::Shr: return shift(e, a, b);
     case Op::Abs:
     case Op::Absd: {
-      const std::string body = concat("return a < b ? ", wrapped(type, "b", "-", "a"), " : ", wrapped(type, "a", "-", "b"), ';');
+      const std::string body = concat("return a < b ? ", wrapped(type, "b", "-", "a"), " : ",
+                                      wrapped(type, "a", "-", "b"), ';');
       return helper(concat("absd_", operands), type, {operands, operands}, body,
                     std::array{a, e.op() == Op::Abs ? std::string("0") : b});
     }
@@ -119,7 +125,8 @@ std::string Operations::division(const Expr& e, const std::string& a, const std:
   const int64_t divisor = ir::as_int(e[1]).value_or(0);
   if (divisor > 0 && std::has_single_bit(static_cast<uint64_t>(divisor))) {
     const int shift = std::countr_zero(static_cast<uint64_t>(divisor));
-    return narrowed(type, divides ? infix(a, ">>", concat(shift)) : infix(a, "&", literal(ir::make_int(type, divisor - 1))));
+    return narrowed(type, divides ? infix(a, ">>", concat(shift))
+                                  : infix(a, "&", literal(ir::make_int(type, divisor - 1))));
   }
   const std::string_view op = ir::op_name(e.op());
   if (e->index == ir::kRelaxedDivision || (type.is_uint() && divisor != 0)) {
@@ -127,13 +134,16 @@ std::string Operations::division(const Expr& e, const std::string& a, const std:
   }
   const std::array args{a, b};
   const std::string name = concat(divides ? "div_" : "mod_", type);
-  if (type.is_uint()) return helper(name, type, {type, type}, concat("return b == 0 ? 0 : a ", op, " (b == 0 ? 1 : b);"), args);
+  if (type.is_uint())
+    return helper(name, type, {type, type},
+                  concat("return b == 0 ? 0 : a ", op, " (b == 0 ? 1 : b);"), args);
   // Flipping the bits of a negative numerator turns truncation into rounding down.
   const std::string wide = wrapping_type(type);
-  const std::string body = concat(
-      "const ", wide, " flip = a < 0 ? ~(", wide, ")0 : 0;\n  const ", wide, " size = b < 0 ? 0 - (", wide, ")b : b == 0 ? 1 : (",
-      wide, ")b;\n  const ", wide, " down = (((", wide, ")a ^ flip) / size) ^ flip;\n  return b == 0 ? 0 : ($T)",
-      divides ? "(b < 0 ? 0 - down : down);" : concat("((", wide, ")a - down * size);"));
+  const std::string body =
+      concat("const ", wide, " flip = a < 0 ? ~(", wide, ")0 : 0;\n  const ", wide,
+             " size = b < 0 ? 0 - (", wide, ")b : b == 0 ? 1 : (", wide, ")b;\n  const ", wide,
+             " down = (((", wide, ")a ^ flip) / size) ^ flip;\n  return b == 0 ? 0 : ($T)",
+             divides ? "(b < 0 ? 0 - down : down);" : concat("((", wide, ")a - down * size);"));
   return helper(name, type, {type, type}, body, args);
 }
 
@@ -141,10 +151,12 @@ std::string Operations::shift(const Expr& e, const std::string& a, const std::st
   const Type type = e.type();
   const int width = type.bits();
   const auto left = [&](const std::string& value, const std::string& count) {
-    return concat("((", value_type(type), ")((", wrapping_type(type), ')', value, " << ", count, "))");
+    return concat("((", value_type(type), ")((", wrapping_type(type), ')', value, " << ", count,
+                  "))");
   };
   if (const int64_t count = ir::as_int(e[1]).value_or(-1); count >= 0 && count < width) {
-    return e.op() == Op::Shl ? left(a, concat(count)) : narrowed(type, infix(a, ">>", concat(count)));
+    return e.op() == Op::Shl ? left(a, concat(count))
+                             : narrowed(type, infix(a, ">>", concat(count)));
   }
   const Type counts = e[1].type();
   const std::string all_out = type.is_int() ? "(a < 0 ? -1 : 0)" : "0";
@@ -153,32 +165,43 @@ std::string Operations::shift(const Expr& e, const std::string& a, const std::st
   const std::string to_right = concat("(n < ", width, " ? a >> ", mask, " : ", all_out, ')');
   const std::string wide = wrapping_type(counts);
   const std::string reverses = counts.is_int() ? "b < 0" : "0";
-  const std::string body = concat("const ", wide, " n = ", reverses, " ? 0 - (", wide, ")b : (", wide, ")b;\n  return ($T)(", reverses, " ? ",
-                                  e.op() == Op::Shl ? to_right : to_left, " : ", e.op() == Op::Shl ? to_left : to_right, ");");
-  return helper(concat(e.op() == Op::Shl ? "shl_" : "shr_", type, '_', counts), type, {type, counts}, body, std::array{a, b});
+  const std::string body =
+      concat("const ", wide, " n = ", reverses, " ? 0 - (", wide, ")b : (", wide,
+             ")b;\n  return ($T)(", reverses, " ? ", e.op() == Op::Shl ? to_right : to_left, " : ",
+             e.op() == Op::Shl ? to_left : to_right, ");");
+  return helper(concat(e.op() == Op::Shl ? "shl_" : "shr_", type, '_', counts), type,
+                {type, counts}, body, std::array{a, b});
 }
 
 std::string Operations::bit_count(const Expr& e, const std::string& a) {
   const Type type = e[0].type();
   const bool wide = type.bits() == 64;
-  const std::string bits = concat("const ", wrapping_type(type), " bits = (", UInt(type.bits()), ")a;\n  return ($T)");
-  const auto count = [&](Op op, const char* of) { return fill(dialect_.bit_count(op, wide), of); };
-  const std::string value =
-      e.op() == Op::Popcount ? count(Op::Popcount, "bits")
-      : e.op() == Op::CountLeadingZeros
-          ? concat("(bits == 0 ? ", type.bits(), " : ", count(e.op(), "bits"), " - ", (wide ? 64 : 32) - type.bits(), ')')
-          : concat("(bits == 0 ? ", type.bits(), " : ", count(Op::Popcount, "(~bits & (bits - 1))"), ')');
-  return helper(concat(ir::op_name(e.op()), '_', type), e.type(), {type}, concat(bits, value, ';'), std::array{a});
+  const std::string bits =
+      concat("const ", wrapping_type(type), " bits = (", UInt(type.bits()), ")a;\n  return ($T)");
+  const auto count = [&](Op op, const char* of) {
+    return expand(dialect_.bit_count(op, wide), of);
+  };
+  const std::string value = e.op() == Op::Popcount ? count(Op::Popcount, "bits")
+                            : e.op() == Op::CountLeadingZeros
+                                ? concat("(bits == 0 ? ", type.bits(), " : ", count(e.op(), "bits"),
+                                         " - ", (wide ? 64 : 32) - type.bits(), ')')
+                                : concat("(bits == 0 ? ", type.bits(), " : ",
+                                         count(Op::Popcount, "(~bits & (bits - 1))"), ')');
+  return helper(concat(ir::op_name(e.op()), '_', type), e.type(), {type}, concat(bits, value, ';'),
+                std::array{a});
 }
 
 std::string Operations::extreme(const Expr& e, const std::string& a, const std::string& b) {
   const Type type = e.type().is_float() && e.type().bits() == 16 ? Float(32) : e.type();
   const bool is_min = e.op() == Op::Min;
   if (type.is_float() && dialect_.id != ir::Dialect::Cpu) {
-    return concat(dialect_.math_function(is_min ? "fmin" : "fmax", type.bits() == 64), '(', a, ", ", b, ')');
+    return concat(dialect_.math_function(is_min ? "fmin" : "fmax", type.bits() == 64), '(', a, ", ",
+                  b, ')');
   }
   // C's fmin is a library call on x86. A comparison drops a NaN on its left by itself.
-  const auto is_number = [](const Expr& operand) { return operand.op() == Op::Const && ir::as_float(operand) == ir::as_float(operand); };
+  const auto is_number = [](const Expr& operand) {
+    return operand.op() == Op::Const && ir::as_float(operand) == ir::as_float(operand);
+  };
   const bool swaps = type.is_float() && is_number(e[0]);
   const bool plain = !type.is_float() || swaps || is_number(e[1]);
   const std::string wins = is_min ? "a < b" : "a > b";
@@ -197,7 +220,8 @@ std::string Operations::real(const Expr& e, std::span<const std::string> args) {
     return concat(dialect_.math_function(name, wide), '(', list, ')');
   };
   const bool approximates = !wide && (e.op() != Op::Div || e->index == ir::kRelaxedDivision);
-  if (const std::string_view fast = dialect_.fast_math(e.op()); approximates && !fast.empty()) return fill(fast, a, b);
+  if (const std::string_view fast = dialect_.fast_math(e.op()); approximates && !fast.empty())
+    return expand(fast, a, b);
   switch (e.op()) {
     case Op::Add:
     case Op::Sub:
@@ -205,21 +229,26 @@ std::string Operations::real(const Expr& e, std::span<const std::string> args) {
     case Op::Div: return infix(a, ir::op_name(e.op()), b);
     case Op::Neg: return concat("(-", a, ')');
     case Op::Mod:
-      return helper(concat("mod_", held), held, {held, held}, concat("return a - b * ", call("floor", "a / b"), ';'), args);
+      return helper(concat("mod_", held), held, {held, held},
+                    concat("return a - b * ", call("floor", "a / b"), ';'), args);
     case Op::Abs: return call("fabs", a);
     case Op::Absd: return call("fabs", infix(a, "-", b));
-    case Op::Lerp: return concat('(', a, " * (", one, " - ", args[2], ") + ", b, " * ", args[2], ')');
+    case Op::Lerp:
+      return concat('(', a, " * (", one, " - ", args[2], ") + ", b, " * ", args[2], ')');
     case Op::Round: return call("rint", a);
     case Op::FastExp: return call("exp", a);
     case Op::FastLog: return call("log", a);
     case Op::FastPow:
     case Op::Pow:
       return helper(concat("pow_", held), held, {held, held},
-                    concat("const $T power = ", call("pow", "a, b"), ";\n  return (a == 0) & (b != 0) ? 0 : power;"), args);
+                    concat("const $T power = ", call("pow", "a, b"),
+                           ";\n  return (a == 0) & (b != 0) ? 0 : power;"),
+                    args);
     case Op::FastInverse: return infix(one, "/", a);
     case Op::FastInverseSqrt: return infix(one, "/", call("sqrt", a));
     case Op::IsNan: return infix(a, "!=", a);
-    case Op::IsInf: return infix(call("fabs", a), "==", literal(ir::make_float(held, __builtin_inf())));
+    case Op::IsInf:
+      return infix(call("fabs", a), "==", literal(ir::make_float(held, __builtin_inf())));
     default: return call(ir::op_name(e.op()), join(args, ", "));
   }
 }

@@ -19,7 +19,8 @@ class Operations {
  public:
   explicit Operations(const Dialect& dialect) : dialect_(dialect) {}
 
-  /// `args` are the operands' texts, each of which can stand next to any operator. So can the result.
+  /// `args` are the operands' texts, each of which can stand next to any operator. So can the
+  /// result.
   std::string apply(const ir::Expr& e, std::span<const std::string> args);
 
   std::string literal(const ir::Expr& constant);

@@ -104,7 +104,8 @@ enum class Op : uint8_t {
 };
 
 /// In kernels, the `index` of a Div or Mod that may take a cheaper form: an integer one whose
-/// operands are never negative and whose divisor is never zero, or a float one that may err by 2 ulp.
+/// operands are never negative and whose divisor is never zero, or a float one that may err by 2
+/// ulp.
 inline constexpr int64_t kRelaxedDivision = 1;
 
 /// The operator or function as `.pipe` files spell it.

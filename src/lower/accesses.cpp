@@ -31,7 +31,8 @@ Stmt map_accesses(const Stmt& s, const std::string& storage,
 
 Stmt LoopNest::rebuilt() const {
   Stmt result = body;
-  for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) result = ir::with_body(*loop, {result});
+  for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop)
+    result = ir::with_body(*loop, {result});
   return result;
 }
 

@@ -29,7 +29,8 @@ struct Collector {
       conditions = with(ir::negation(condition));
     }
     Branch branch{conditions, definition, &schedule};
-    analysis::map_definition(branch.definition, [&](const Expr& e) { return under(conditions, e); });
+    analysis::map_definition(branch.definition,
+                             [&](const Expr& e) { return under(conditions, e); });
     for (ir::DomainVar& var : branch.definition.domain.vars) {
       var.min = under(conditions, var.min);
       var.extent = under(conditions, var.extent);

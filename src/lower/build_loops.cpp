@@ -27,7 +27,8 @@ class CallIndex {
   const std::vector<Expr>& own_calls(const Stmt& s, const std::string& callee) {
     auto [entry, is_new] = calls_.try_emplace(s);
     if (is_new) {
-      for (const Expr& call : analysis::calls_in(s->exprs)) entry->second[call->name].push_back(call);
+      for (const Expr& call : analysis::calls_in(s->exprs))
+        entry->second[call->name].push_back(call);
     }
     static const std::vector<Expr> kNone;
     const auto found = entry->second.find(callee);
@@ -54,8 +55,11 @@ bool matches(const Stmt& s, const Level& level) {
 }
 
 Stmt make_realize(Program& program, const ir::Func& func, std::vector<Expr> shape, Stmt body) {
-  return ir::make_stmt({.kind = StmtKind::Realize, .name = func.name, .exprs = std::move(shape),
-                        .body = {std::move(body)}, .label = func.name,
+  return ir::make_stmt({.kind = StmtKind::Realize,
+                        .name = func.name,
+                        .exprs = std::move(shape),
+                        .body = {std::move(body)},
+                        .label = func.name,
                         .memory = program.scheduled.funcs.at(func.name).memory});
 }
 
@@ -77,7 +81,8 @@ class Injector {
   Stmt inject(const Stmt& s, bool at_level = false) {
     if (!index_.reads(s, func_.name)) return s;
     const bool reads_here = index_.reads_itself(s, func_.name);
-    if (is_inline() ? reads_here : at_level && (reads_here || s->kind == StmtKind::For)) return compute_around(s);
+    if (is_inline() ? reads_here : at_level && (reads_here || s->kind == StmtKind::For))
+      return compute_around(s);
     if (reads_here) refuse_placement(s);
     if (at_level && s->kind == StmtKind::Block) return inject_in_block(s);
 
@@ -101,7 +106,8 @@ class Injector {
     const auto first = std::find_if(block->body.begin(), block->body.end(), reads);
     const auto last = std::find_if(block->body.rbegin(), block->body.rend(), reads).base();
     std::vector<Stmt> body(block->body.begin(), first);
-    body.push_back(last - first == 1 ? inject(*first, true) : compute_around(ir::make_block({first, last})));
+    body.push_back(last - first == 1 ? inject(*first, true)
+                                     : compute_around(ir::make_block({first, last})));
     body.insert(body.end(), last, block->body.end());
     return ir::make_block(body);
   }
@@ -115,10 +121,11 @@ class Injector {
       }
     }
     legal.emplace_back("compute_root()");
-    ir::fail_at(level.location,
-                concat("'", func_.name, "' is computed in the loop '", level.var, "' of '", level.func, "', but '",
-                       reader->label.empty() ? path_.back()->label : reader->label,
-                       "' reads it outside any such loop. That read is served by: ", join(legal, ", "), '.'));
+    ir::fail_at(level.location, concat("'", func_.name, "' is computed in the loop '", level.var,
+                                       "' of '", level.func, "', but '",
+                                       reader->label.empty() ? path_.back()->label : reader->label,
+                                       "' reads it outside any such loop. That read is served by: ",
+                                       join(legal, ", "), '.'));
   }
 
   void accumulate(const Stmt& s, analysis::IntervalAnalysis& intervals, bool of_writes, Box& box) {
@@ -162,12 +169,15 @@ class Injector {
       Interval& side = tile[d];
       const auto limit = side.bounded() ? simplify_.upper_limit(side.hi - side.lo) : std::nullopt;
       const auto whole_limit = simplify_.upper_limit(whole.hi - whole.lo);
-      if (!side.bounded() || func_.dims[d].bound_min || (whole_limit && limit > whole_limit)) side = whole;
-      side = {simplify_(analysis::assuming(known, side.lo)), simplify_(analysis::assuming(known, side.hi))};
+      if (!side.bounded() || func_.dims[d].bound_min || (whole_limit && limit > whole_limit))
+        side = whole;
+      side = {simplify_(analysis::assuming(known, side.lo)),
+              simplify_(analysis::assuming(known, side.hi))};
       side = aligned(side, schedule_.storage[d].bounds_alignment, simplify_);
       // An extent that wavers, as it does under a division, is cheaper as a constant.
       const analysis::Range span = simplify_.difference(side.hi, side.lo);
-      const bool wavers = span.bounded() && span.hi - span.lo <= 2 * schedule_.storage[d].bounds_alignment;
+      const bool wavers =
+          span.bounded() && span.hi - span.lo <= 2 * schedule_.storage[d].bounds_alignment;
       if (wavers) side.hi = simplify_(side.lo + span.hi);
       grew = grew || side.lo != needed.lo || side.hi != needed.hi;
     }
@@ -182,17 +192,21 @@ class Injector {
     if (store.kind == Level::Kind::Loop) {
       while (first < path_.size() && !matches(path_[first], store)) ++first;
       if (first++ == path_.size()) {
-        ir::fail_at(store.location, concat("'", func_.name, "' is stored in the loop '", store.var, "' of '", store.func,
+        ir::fail_at(store.location, concat("'", func_.name, "' is stored in the loop '", store.var,
+                                           "' of '", store.func,
                                            "', which is not around the place where it is computed. "
                                            "Store it there or further out."));
       }
     }
     const std::span<const Stmt> between = std::span(path_).subspan(first);
     for (const Stmt& s : between) {
-      if (s->kind != StmtKind::For || s->loop == ir::LoopKind::Serial || s->loop == ir::LoopKind::Unrolled) continue;
+      if (s->kind != StmtKind::For || s->loop == ir::LoopKind::Serial ||
+          s->loop == ir::LoopKind::Unrolled)
+        continue;
       ir::fail_at(schedule_.compute.location,
-                  concat("'", func_.name, "' is stored outside the parallel or vector loop '", s->var, "' of '",
-                         s->label, "' and computed inside it, which would race. Store it inside that loop."));
+                  concat("'", func_.name, "' is stored outside the parallel or vector loop '",
+                         s->var, "' of '", s->label,
+                         "' and computed inside it, which would race. Store it inside that loop."));
     }
     return between;
   }
@@ -227,16 +241,20 @@ class Injector {
   }
 
   // A ring needs no min, and holds one iteration's window.
-  std::vector<Expr> sliding_shape(const Box& stored, const Slide& slide, std::span<const Stmt> loops) {
+  std::vector<Expr> sliding_shape(const Box& stored, const Slide& slide,
+                                  std::span<const Stmt> loops) {
     analysis::IntervalAnalysis intervals = over(loops);
     Box swept;
-    for (const Interval& side : stored) swept.push_back({intervals.of(side.lo).lo, intervals.of(side.hi).hi});
+    for (const Interval& side : stored)
+      swept.push_back({intervals.of(side.lo).lo, intervals.of(side.hi).hi});
     std::vector<Expr> shape = shape_of(swept);
     const Interval& window = stored[slide.dimension];
     const auto limit = simplify_.upper_limit(window.hi - window.lo + 1);
     const int64_t asked = schedule_.storage[slide.dimension].fold;
     if (!limit) return shape;
-    const auto ring = asked >= *limit ? asked : static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(*limit)));
+    const auto ring = asked >= *limit
+                          ? asked
+                          : static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(*limit)));
     if (ring < ir::as_int(shape[2 * slide.dimension + 1]).value_or(INT32_MAX)) {
       shape[2 * slide.dimension] = ir::make(ir::Op::Undef, Int(32), {});
       shape[2 * slide.dimension + 1] = ir::make_i32(ring);
@@ -269,8 +287,10 @@ class Injector {
     const Stmt produce = build_production(program_, func_, production);
     const Expr needed = simplify_(analysis::assuming(production.known, ir::all_of(needed_if)));
     const Stmt both = ir::make_block({ir::make_if(needed, produce), consumer});
-    if (slide && stored_outside_.emplace(between[slide->loop].get(),
-                                         sliding_shape(stored, *slide, between.subspan(slide->loop))).second) {
+    if (slide && stored_outside_
+                     .emplace(between[slide->loop].get(),
+                              sliding_shape(stored, *slide, between.subspan(slide->loop)))
+                     .second) {
       return both;
     }
     internal_check(!slide, "a Func slides twice in one loop");
@@ -289,7 +309,8 @@ class Injector {
 
   // Where an update's reach is unknown within the tile, the whole region stands in.
   analysis::StageRegions regions_for(const Box& tile) {
-    analysis::StageRegions regions = analysis::stage_regions(func_, tile, program_.values, simplify_);
+    analysis::StageRegions regions =
+        analysis::stage_regions(func_, tile, program_.values, simplify_);
     for (size_t d = 0; d < tile.size(); ++d) {
       if (!regions.stored[d].bounded()) regions.stored[d] = region_.stored[d];
       for (size_t k = 0; k < regions.stages.size(); ++k) {
@@ -320,8 +341,10 @@ RootNest build_root(Program& program, const ir::Func& func) {
   const Region& region = program.regions.at(func.name);
   const schedule::FuncSchedule& schedule = program.scheduled.funcs.at(func.name);
   if (schedule.store.kind == Level::Kind::Loop) {
-    ir::fail_at(schedule.store.location, concat("'", func.name, "' is computed at the root, so it cannot be stored "
-                                                "inside a loop. Remove store_at(), or add a compute_at()."));
+    ir::fail_at(schedule.store.location,
+                concat("'", func.name,
+                       "' is computed at the root, so it cannot be stored "
+                       "inside a loop. Remove store_at(), or add a compute_at()."));
   }
   const bool is_output = program.pipeline.find_output(func.name) != nullptr;
   Production production{.tile = region};

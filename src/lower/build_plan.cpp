@@ -29,7 +29,8 @@ std::set<std::string> buffers_used(const Stmt& s) {
 
 class PlanBuilder {
  public:
-  explicit PlanBuilder(Program& program) : program_(program), code_(program.pipeline, program.host_values) {}
+  explicit PlanBuilder(Program& program)
+      : program_(program), code_(program.pipeline, program.host_values) {}
 
   Lowered run() {
     rt::Plan& plan = result_.plan;
@@ -44,7 +45,8 @@ class PlanBuilder {
     for (const auto& [name, position] : argument_positions(program_.pipeline)) {
       if (plan.layouts.size() <= static_cast<size_t>(position)) plan.layouts.resize(position + 1);
       const auto assumed = program_.options.buffers.find(name);
-      if (assumed != program_.options.buffers.end()) plan.layouts[position] = assumed->second.layout;
+      if (assumed != program_.options.buffers.end())
+        plan.layouts[position] = assumed->second.layout;
     }
     return std::move(result_);
   }
@@ -58,7 +60,8 @@ class PlanBuilder {
   void add_check(const Check& check, Steps& steps) {
     if (ir::is_const(check.condition, 1)) return;
     rt::Step step{.kind = check.is_assumption ? Kind::Assume : Kind::Check,
-                  .value = code_.slot_of(check.condition), .message = check.text};
+                  .value = code_.slot_of(check.condition),
+                  .message = check.text};
     for (const Expr& detail : check.details) {
       step.details.push_back(code_.slot_of(detail));
       step.real_details.push_back(detail.type().is_float());
@@ -95,15 +98,17 @@ class PlanBuilder {
       }
       add(children[i], steps);
       for (const std::string& name : used[i]) {
-        if (last_use.at(name) == i) push({.kind = Kind::Release, .index = program_.buffers.at(name).ref.index}, steps);
+        if (last_use.at(name) == i)
+          push({.kind = Kind::Release, .index = program_.buffers.at(name).ref.index}, steps);
       }
     }
   }
 
   void assume_narrow(const Expr& count, const std::string& label, Steps& steps) {
     if (program_.options.wide_indices) return;
-    Check narrow{.condition = program_.simplify(ir::le(count, ir::make_int(Int(64), kLargestNarrowBuffer))),
-                 .is_assumption = true};
+    Check narrow{
+        .condition = program_.simplify(ir::le(count, ir::make_int(Int(64), kLargestNarrowBuffer))),
+        .is_assumption = true};
     add_check(narrow << concat("'", label, "' is too large for 32-bit indices"), steps);
   }
 
@@ -111,7 +116,11 @@ class PlanBuilder {
     assume_narrow(s->exprs[0], s->label, steps);
     const int index = program_.buffers.at(s->name).ref.index = result_.plan.temporaries++;
     const Expr bytes = program_.simplify(ir::round_up(s->exprs[0] * s->type.bytes(), 16));
-    push({.kind = Kind::Allocate, .index = index, .value = code_.slot_of(bytes), .message = {s->label}}, steps);
+    push({.kind = Kind::Allocate,
+          .index = index,
+          .value = code_.slot_of(bytes),
+          .message = {s->label}},
+         steps);
   }
 
   void add_control(const Stmt& s, Steps& steps) {
@@ -132,31 +141,41 @@ class PlanBuilder {
     if (param.is_buffer) {
       const FlatBuffer& buffer = program_.buffers.at(param.name);
       const bool updates = param.is_read || buffer.keeps_contents;
-      return {.kind = !param.is_written ? Arg::Read : updates ? Arg::Update : Arg::Write, .buffer = buffer.ref};
+      return {.kind = !param.is_written ? Arg::Read
+                      : updates         ? Arg::Update
+                                        : Arg::Write,
+              .buffer = buffer.ref};
     }
     const bool wide = param.type.bits() == 64;
-    return {.kind = param.type.is_float() ? (wide ? Arg::F64 : Arg::F32) : (wide ? Arg::I64 : Arg::I32),
-            .value = code_.slot_of(scalar)};
+    return {
+        .kind = param.type.is_float() ? (wide ? Arg::F64 : Arg::F32) : (wide ? Arg::I64 : Arg::I32),
+        .value = code_.slot_of(scalar)};
   }
 
   void add_launch(const Stmt& s, Steps& steps) {
     ExtractedKernel extracted = extract_kernel(program_, s);
     const ir::Kernel& kernel = extracted.kernel;
     rt::Step step{.kind = Kind::Launch, .index = static_cast<int>(result_.kernels.size())};
-    for (size_t axis = 0; axis < s->exprs.size(); ++axis) step.grid[axis] = code_.slot_of(s->exprs[axis]);
+    for (size_t axis = 0; axis < s->exprs.size(); ++axis)
+      step.grid[axis] = code_.slot_of(s->exprs[axis]);
     if (!kernel.shared.empty()) {
       const Expr& bytes = program_.shared_layouts.at(s->name).bytes;
-      Check fits{.condition = program_.simplify(ir::le(bytes, ir::make_int(Int(64), kLargestNarrowBuffer)))};
-      add_check(fits << concat("computing '", kernel.label, "' takes ") << bytes
-                     << " bytes for each thread. Compute its producers at the root, or in smaller tiles.", steps);
+      Check fits{.condition =
+                     program_.simplify(ir::le(bytes, ir::make_int(Int(64), kLargestNarrowBuffer)))};
+      add_check(
+          fits << concat("computing '", kernel.label, "' takes ") << bytes
+               << " bytes for each thread. Compute its producers at the root, or in smaller tiles.",
+          steps);
       step.shared_bytes = code_.slot_of(bytes);
     }
-    for (size_t i = 0; i < kernel.params.size(); ++i) step.args.push_back(argument(kernel.params[i], extracted.scalars[i]));
+    for (size_t i = 0; i < kernel.params.size(); ++i)
+      step.args.push_back(argument(kernel.params[i], extracted.scalars[i]));
     push(std::move(step), steps);
-    result_.plan.kernels.push_back({.label = kernel.label,
-                                    .place = kernel.dialect == ir::Dialect::Cpu ? rt::Place::Host : rt::Place::Device,
-                                    .threads = kernel.threads,
-                                    .uses_shared = !kernel.shared.empty()});
+    result_.plan.kernels.push_back(
+        {.label = kernel.label,
+         .place = kernel.dialect == ir::Dialect::Cpu ? rt::Place::Host : rt::Place::Device,
+         .threads = kernel.threads,
+         .uses_shared = !kernel.shared.empty()});
     result_.kernels.push_back(std::move(extracted.kernel));
   }
 

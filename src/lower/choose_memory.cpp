@@ -21,7 +21,8 @@ class Chooser {
 
   Stmt run() {
     Stmt body = visit(launch_->body[0], false);
-    if (thread_) body = ir::make_let(thread_->name, ir::make_symbol(ir::Op::Thread, Int(32), ""), body);
+    if (thread_)
+      body = ir::make_let(thread_->name, ir::make_symbol(ir::Op::Thread, Int(32), ""), body);
     if (block_) body = ir::make_let(block_->name, block_position(), body);
     for (const Stmt& realize : around_block_) body = ir::with_body(realize, {body});
     Stmt result = ir::with_body(launch_, {body});
@@ -44,17 +45,21 @@ class Chooser {
       storage.memory = bytes <= kMostStackBytes ? Memory::Private : Memory::Shared;
       return descend(s);
     }
-    if (in_thread && asked != Memory::Global && asked != Memory::Shared && bytes <= kMostPrivateBytes) {
+    if (in_thread && asked != Memory::Global && asked != Memory::Shared &&
+        bytes <= kMostPrivateBytes) {
       storage.memory = Memory::Private;
       return descend(s);
     }
     if (in_thread) return descend(in_slices(s, asked == Memory::Shared, true));
     if (asked == Memory::Auto || asked == Memory::Private) {
       const int64_t most = asked == Memory::Auto ? kMostRegisterBytes : 16 * kMostPrivateBytes;
-      if (const Stmt divided = divide_among_threads(program_, s, launch_->block_size, most)) return descend(divided);
+      if (const Stmt divided = divide_among_threads(program_, s, launch_->block_size, most))
+        return descend(divided);
     }
-    const bool fits = bytes <= program_.options.device.max_shared_bytes - shared_bytes_ - 16 * std::ssize(storage.types);
-    if (asked == Memory::Global || (asked != Memory::Shared && !fits)) return descend(in_slices(s, false, false));
+    const bool fits = bytes <= program_.options.device.max_shared_bytes - shared_bytes_ -
+                                   16 * std::ssize(storage.types);
+    if (asked == Memory::Global || (asked != Memory::Shared && !fits))
+      return descend(in_slices(s, false, false));
     storage.memory = Memory::Shared;
     if (fits) shared_bytes_ += bytes + 16 * std::ssize(storage.types);
     return descend(s);
@@ -69,8 +74,10 @@ class Chooser {
   Expr block_position() const {
     Expr position = ir::make_i32(0);
     for (size_t axis = launch_->exprs.size(); axis-- > 0;) {
-      const Expr along = ir::make_symbol(ir::Op::Thread, Int(32), "", static_cast<int64_t>(axis) + 1);
-      position = axis + 1 == launch_->exprs.size() ? along : position * launch_->exprs[axis] + along;
+      const Expr along =
+          ir::make_symbol(ir::Op::Thread, Int(32), "", static_cast<int64_t>(axis) + 1);
+      position =
+          axis + 1 == launch_->exprs.size() ? along : position * launch_->exprs[axis] + along;
     }
     return position;
   }
@@ -91,8 +98,9 @@ class Chooser {
     storage.memory = shared ? Memory::Shared : Memory::Global;
     storage.outlives_kernels = !shared;
     (shared ? around_block_ : around_launch_).push_back(realize);
-    const Stmt body = map_accesses(realize->body[0], realize->name,
-                                   [&](const Coordinates& at) { return extended(at, thread_, block_); });
+    const Stmt body = map_accesses(realize->body[0], realize->name, [&](const Coordinates& at) {
+      return extended(at, thread_, block_);
+    });
     return ir::make_stmt({.body = {body}});
   }
 

@@ -59,12 +59,15 @@ class Combiner {
     if (buffer.memory == ir::Memory::Private || !form.fits(index.type())) return {name, index};
     const Expr varying = form.variable_part(index.type());
     const analysis::Congruence known = program_.simplify.congruence(varying);
-    const int64_t width = std::gcd(known.modulus, std::min(buffer.alignment, 16) / buffer.type.bytes());
+    const int64_t width =
+        std::gcd(known.modulus, std::min(buffer.alignment, 16) / buffer.type.bytes());
     const int64_t past = analysis::euclid_mod(known.remainder, width);
     return {name, program_.simplify(varying - past), form.constant + past, width};
   }
 
-  Expr address(const Place& place, int64_t offset) { return program_.simplify(place.base + offset); }
+  Expr address(const Place& place, int64_t offset) {
+    return program_.simplify(place.base + offset);
+  }
 
   // The loads that share an aligned group become lanes of the narrowest vector that covers them.
   void combine_loads(std::vector<Stmt>& statements) {
@@ -77,7 +80,8 @@ class Combiner {
     ir::for_each_node(roots, [&](const Expr& e) {
       if (e.op() != Op::Load || written_.contains(e->name)) return;
       const Place& place = places[e] = place_of(e->name, e[0]);
-      auto& [first, last] = used.try_emplace(place.group(), place.offset, place.offset).first->second;
+      auto& [first, last] =
+          used.try_emplace(place.group(), place.offset, place.offset).first->second;
       first = std::min(first, place.offset);
       last = std::max(last, place.offset);
     });
@@ -93,9 +97,14 @@ class Combiner {
       int64_t lanes = 2;
       while (euclid_div(first, lanes) != euclid_div(last, lanes)) lanes *= 2;
       const int64_t start = euclid_div(first, lanes) * lanes;
-      const Expr vector = ir::make({Op::Load, e.type().with_lanes(static_cast<int>(lanes)),
-                                    {with_new_operands(address(place->second, start))}, e->name});
-      replaced[e] = ir::make({.op = Op::Lane, .type = e.type(), .args = {vector}, .index = place->second.offset - start});
+      const Expr vector = ir::make({Op::Load,
+                                    e.type().with_lanes(static_cast<int>(lanes)),
+                                    {with_new_operands(address(place->second, start))},
+                                    e->name});
+      replaced[e] = ir::make({.op = Op::Lane,
+                              .type = e.type(),
+                              .args = {vector},
+                              .index = place->second.offset - start});
     });
     for (Stmt& s : statements) {
       if (s->kind == StmtKind::Store) s = ir::map_own_exprs(s, with_new_operands);
@@ -108,7 +117,8 @@ class Combiner {
     std::vector<Stmt> result;
     std::vector<Stmt> run;
     for (const Stmt& s : statements) {
-      if (s->kind == StmtKind::Store && s->stage == 0 && !s->predicate && !read_.contains(s->name)) {
+      if (s->kind == StmtKind::Store && s->stage == 0 && !s->predicate &&
+          !read_.contains(s->name)) {
         run.push_back(s);
         continue;
       }
@@ -144,7 +154,8 @@ class Combiner {
       ir::StmtNode store = *run[i];
       if (lanes > 1) {
         const Type type = values[0].type().with_lanes(static_cast<int>(lanes));
-        store.exprs = {address(places[i], members().first->first), ir::make(Op::Pack, type, values)};
+        store.exprs = {address(places[i], members().first->first),
+                       ir::make(Op::Pack, type, values)};
       }
       result.push_back(ir::make_stmt(std::move(store)));
     }

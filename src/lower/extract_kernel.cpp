@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include <bromide/error.h>
+
 #include "analysis/fold.h"
 #include "ir/build.h"
 #include "support/text.h"
@@ -31,11 +33,13 @@ class Extractor {
 
   ExtractedKernel run() {
     ir::Kernel& kernel = result_.kernel;
-    kernel.dialect = launch_->loop == ir::LoopKind::GpuBlock ? program_.options.device.dialect : ir::Dialect::Cpu;
+    kernel.dialect = launch_->loop == ir::LoopKind::GpuBlock ? program_.options.device.dialect
+                                                             : ir::Dialect::Cpu;
     kernel.threads = launch_->block_size;
     kernel.strict_float = program_.options.precision == ir::Precision::Strict;
     survey();
-    const Stmt body = ir::rewrite_stmts(launch_->body[0], [&](const Stmt& s) { return with_plain_atomic(s); });
+    const Stmt body =
+        ir::rewrite_stmts(launch_->body[0], [&](const Stmt& s) { return with_plain_atomic(s); });
     kernel.body = ir::map_exprs(body, [&](const Expr& e) { return translate(e); });
     kernel.shared = program_.shared_layouts.at(launch_->name).arrays;
     for (ir::SharedArray& array : kernel.shared) array.offset_bytes = translate(array.offset_bytes);
@@ -49,11 +53,13 @@ class Extractor {
       if (s->kind == StmtKind::For || s->kind == StmtKind::Let) own_variables_.insert(s->name);
       if (s->kind != StmtKind::Store) return;
       if (ir::KernelParam* param = buffer_param(s->name)) param->is_written = true;
-      if (!s->label.empty() && std::find(labels.begin(), labels.end(), s->label) == labels.end()) labels.push_back(s->label);
+      if (!s->label.empty() && std::find(labels.begin(), labels.end(), s->label) == labels.end())
+        labels.push_back(s->label);
     });
     bool uses_f64 = false;
     ir::for_each_node(ir::all_exprs(launch_->body[0]), [&](const Expr& e) {
-      if (ir::KernelParam* param = e.op() == Op::Load ? buffer_param(e->name) : nullptr) param->is_read = true;
+      if (ir::KernelParam* param = e.op() == Op::Load ? buffer_param(e->name) : nullptr)
+        param->is_read = true;
       result_.kernel.strict_float = result_.kernel.strict_float || e.op() == Op::StrictFloat;
       uses_f64 = uses_f64 || e.type().element_of() == Float(64);
     });
@@ -63,7 +69,9 @@ class Extractor {
     }
     result_.kernel.label = join(labels, ", ");
     if (uses_f64 && launch_->loop == ir::LoopKind::GpuBlock && !program_.options.device.has_f64) {
-      throw CompileError(concat("'", result_.kernel.label, "' uses f64, which this device lacks. Use f32, or the cpu target."));
+      throw CompileError(
+          concat("'", result_.kernel.label,
+                 "' uses f64, which this device lacks. Use f32, or the cpu target."));
     }
   }
 
@@ -95,7 +103,8 @@ class Extractor {
 
   bool host_knows(const Expr& e) {
     if (const auto known = on_host_.find(e); known != on_host_.end()) return known->second;
-    bool knows = analysis::host_can_compute(e.op()) && !(e.op() == Op::Var && own_variables_.contains(e->name));
+    bool knows = analysis::host_can_compute(e.op()) &&
+                 !(e.op() == Op::Var && own_variables_.contains(e->name));
     for (const Expr& arg : e->args) knows = knows && host_knows(arg);
     return on_host_[e] = knows;
   }
@@ -105,9 +114,10 @@ class Extractor {
     const bool is_symbol = e.op() >= Op::Var && e.op() <= Op::BufferStride;
     Expr result;
     if (host_knows(e) && (is_symbol || (is_costly(e) && hoisted_++ < kMostHoistedValues))) {
-      const std::string name = e.op() < Op::BufferMin ? (is_symbol ? e->name : "value")
-                               : is_symbol ? concat(e->name, '.', ir::op_name(e.op()), e->index % ir::kMaxRank)
-                                           : "value";
+      const std::string name =
+          e.op() < Op::BufferMin ? (is_symbol ? e->name : "value")
+          : is_symbol ? concat(e->name, '.', ir::op_name(e.op()), e->index % ir::kMaxRank)
+                      : "value";
       result = ir::make_var(program_.fresh(name), e.type());
       result_.kernel.params.push_back({.name = result->name, .type = e.type()});
       result_.scalars.push_back(e);
@@ -139,6 +149,8 @@ class Extractor {
 
 }  // namespace
 
-ExtractedKernel extract_kernel(Program& program, const Stmt& launch) { return Extractor(program, launch).run(); }
+ExtractedKernel extract_kernel(Program& program, const Stmt& launch) {
+  return Extractor(program, launch).run();
+}
 
 }  // namespace bromide::lower

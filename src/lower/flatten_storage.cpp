@@ -20,10 +20,13 @@ constexpr int kVectorBytes = 16;
 class Flattener {
  public:
   explicit Flattener(Program& program)
-      : program_(program), simplify_(program.simplify), positions_(argument_positions(program.pipeline)) {
+      : program_(program),
+        simplify_(program.simplify),
+        positions_(argument_positions(program.pipeline)) {
     for (auto& [name, storage] : program.storage) {
       if (storage.kind == Storage::Kind::Internal) pad_rows(storage);
-      for (size_t element = 0; element < storage.types.size(); ++element) add_buffer(name, storage, element);
+      for (size_t element = 0; element < storage.types.size(); ++element)
+        add_buffer(name, storage, element);
     }
   }
 
@@ -33,15 +36,17 @@ class Flattener {
       memo_.clear();
     }
     if (s->kind == StmtKind::Provide) return store(s);
-    const Stmt result = ir::map_children(ir::map_own_exprs(s, [&](const Expr& e) { return flattened(e); }),
-                                         [&](const Stmt& child) { return visit(child); });
+    const Stmt result =
+        ir::map_children(ir::map_own_exprs(s, [&](const Expr& e) { return flattened(e); }),
+                         [&](const Stmt& child) { return visit(child); });
     return s->kind == StmtKind::Realize ? allocate(s->name, result->body[0]) : result;
   }
 
  private:
   // Rows that start on a vector's boundary can be read and written by vectors.
   void pad_rows(Storage& storage) {
-    if (!program_.options.device.is_gpu() || storage.memory != Memory::Global || storage.extents.size() < 2 ||
+    if (!program_.options.device.is_gpu() || storage.memory != Memory::Global ||
+        storage.extents.size() < 2 ||
         ir::as_int(storage.extents[0]).value_or(INT32_MAX) < 2 * kVectorBytes) {
       return;
     }
@@ -52,7 +57,8 @@ class Flattener {
 
   std::string argument_name(const Storage& storage, size_t element) const {
     if (storage.kind == Storage::Kind::Input) return storage.label;
-    return ir::output_buffer_name(*program_.pipeline.find_func(storage.label), static_cast<int>(element));
+    return ir::output_buffer_name(*program_.pipeline.find_func(storage.label),
+                                  static_cast<int>(element));
   }
 
   BufferAssumption assumption(const std::string& argument) const {
@@ -61,12 +67,15 @@ class Flattener {
   }
 
   void add_buffer(const std::string& name, const Storage& storage, size_t element) {
-    FlatBuffer buffer{.label = storage.label, .type = storage.types[element], .memory = storage.memory};
+    FlatBuffer buffer{
+        .label = storage.label, .type = storage.types[element], .memory = storage.memory};
     if (storage.kind == Storage::Kind::Constant) {
       const ir::Pipeline& pipeline = program_.pipeline;
-      buffer.ref = {rt::BufferRef::Kind::Constant, static_cast<int>(pipeline.find_constant(name) - pipeline.constants.data())};
+      buffer.ref = {rt::BufferRef::Kind::Constant,
+                    static_cast<int>(pipeline.find_constant(name) - pipeline.constants.data())};
       // Nothing pads a constant, so a vector could reach past its end.
-      if (pipeline.find_constant(name)->bytes->size() % kVectorBytes != 0) buffer.alignment = buffer.type.bytes();
+      if (pipeline.find_constant(name)->bytes->size() % kVectorBytes != 0)
+        buffer.alignment = buffer.type.bytes();
     } else if (storage.kind == Storage::Kind::Internal) {
       buffer.ref.kind = rt::BufferRef::Kind::Temporary;
     } else {
@@ -89,14 +98,17 @@ class Flattener {
     const std::string argument = argument_name(storage, element);
     const BufferAssumption assumed = assumption(argument);
     const Type type = index_type(storage);
-    const int multiple = place_ == rt::Place::Device ? assumed.layout.alignment / storage.types[element].bytes() : 1;
+    const int multiple =
+        place_ == rt::Place::Device ? assumed.layout.alignment / storage.types[element].bytes() : 1;
     std::vector<Expr> strides;
     for (size_t d = 0; d < storage.extents.size(); ++d) {
       strides.push_back(kernel_stride(argument, static_cast<int>(d), place_, type));
       simplify_.assume(strides.back(), {}, {std::max(multiple, 1), 0});
     }
-    if (assumed.layout.packed >= 1 && !strides.empty()) strides[assumed.layout.order[0]] = ir::make_int(type, 1);
-    if (assumed.layout.packed >= 2) strides[assumed.layout.order[1]] = ir::make_int(type, assumed.interleaved_channels);
+    if (assumed.layout.packed >= 1 && !strides.empty())
+      strides[assumed.layout.order[0]] = ir::make_int(type, 1);
+    if (assumed.layout.packed >= 2)
+      strides[assumed.layout.order[1]] = ir::make_int(type, assumed.interleaved_channels);
     if (type == Int(32)) assume_narrow(argument, storage);
     return strides;
   }
@@ -105,7 +117,8 @@ class Flattener {
     Expr span = ir::make_int(Int(64), 0);
     for (size_t d = 0; d < storage.extents.size(); ++d) {
       const Expr stride = kernel_stride(argument, static_cast<int>(d), place_, Int(64));
-      span = span + max(stride, -stride) * ir::cast(Int(64), max(storage.extents[d] - 1, ir::make_i32(0)));
+      span = span +
+             max(stride, -stride) * ir::cast(Int(64), max(storage.extents[d] - 1, ir::make_i32(0)));
     }
     Check& check = program_.check(ir::le(span, ir::make_int(Int(64), kLargestNarrowBuffer)));
     check.is_assumption = true;
@@ -124,7 +137,8 @@ class Flattener {
       entry->second.push_back(stride);
       stride = simplify_(stride * ir::cast(stride.type(), extent));
       // As one symbol, the host multiplies it out and kernels see a plain stride.
-      if (!ir::as_int(stride) && ir::is_uniform(stride)) stride = program_.host_value(storage.label + ".stride", stride, 1);
+      if (!ir::as_int(stride) && ir::is_uniform(stride))
+        stride = program_.host_value(storage.label + ".stride", stride, 1);
     }
     return entry->second;
   }
@@ -145,7 +159,8 @@ class Flattener {
     const auto rule = [&](const Expr& e) {
       if (e.op() != Op::Call) return e;
       const auto element = static_cast<size_t>(e->index);
-      return ir::make({Op::Load, e.type(), {address(e->name, element, e->args)}, names_.at(e->name)[element]});
+      return ir::make(
+          {Op::Load, e.type(), {address(e->name, element, e->args)}, names_.at(e->name)[element]});
     };
     return simplify_(ir::rewrite(root, rule, memo_));
   }
@@ -154,7 +169,8 @@ class Flattener {
     const Storage& storage = program_.storage.at(name);
     const Type type = storage.memory == Memory::Private ? Int(32) : Int(64);
     Expr count = ir::make_int(type, 1);
-    for (const Expr& extent : storage.extents) count = count * ir::cast(type, max(extent, ir::make_i32(0)));
+    for (const Expr& extent : storage.extents)
+      count = count * ir::cast(type, max(extent, ir::make_i32(0)));
     if (storage.needed) count = ir::select(storage.needed, count, ir::make_int(type, 0));
     for (size_t element = 0; element < storage.types.size(); ++element) {
       body = make_allocate(names_.at(name)[element], simplify_(count), body);
@@ -164,8 +180,13 @@ class Flattener {
 
   Stmt make_allocate(const std::string& flat, const Expr& count, const Stmt& body) const {
     const FlatBuffer& buffer = program_.buffers.at(flat);
-    return ir::make_stmt({.kind = StmtKind::Allocate, .name = flat, .exprs = {count}, .body = {body},
-                          .label = buffer.label, .memory = buffer.memory, .type = buffer.type});
+    return ir::make_stmt({.kind = StmtKind::Allocate,
+                          .name = flat,
+                          .exprs = {count},
+                          .body = {body},
+                          .label = buffer.label,
+                          .memory = buffer.memory,
+                          .type = buffer.type});
   }
 
   Stmt store(const Stmt& provide) {
@@ -179,8 +200,10 @@ class Flattener {
         return value;
       }
       const std::string& name = temporaries.emplace_back(program_.fresh("next"));
-      program_.buffers[name] = {.label = provide->label, .type = e.type(), .memory = Memory::Private};
-      before.push_back(ir::make_stmt({.kind = StmtKind::Store, .name = name, .exprs = {ir::make_i32(0), value}}));
+      program_.buffers[name] = {
+          .label = provide->label, .type = e.type(), .memory = Memory::Private};
+      before.push_back(ir::make_stmt(
+          {.kind = StmtKind::Store, .name = name, .exprs = {ir::make_i32(0), value}}));
       return ir::make({Op::Load, e.type(), {ir::make_i32(0)}, name});
     };
     Coordinates target = target_of(provide);
@@ -189,18 +212,20 @@ class Flattener {
     for (size_t element = 0; element + target.size() < provide->exprs.size(); ++element) {
       const Expr& value = provide->exprs[target.size() + element];
       if (value.op() == Op::Undef) continue;
-      stores.push_back(ir::make_stmt(
-          {.kind = StmtKind::Store,
-           .name = names_.at(provide->name)[element],
-           .exprs = {address(provide->name, element, target), evaluated(value)},
-           .predicate = provide->predicate,
-           .label = provide->label,
-           .stage = provide->stage,
-           .atomic = provide->atomic && program_.storage.at(provide->name).memory != Memory::Private}));
+      stores.push_back(
+          ir::make_stmt({.kind = StmtKind::Store,
+                         .name = names_.at(provide->name)[element],
+                         .exprs = {address(provide->name, element, target), evaluated(value)},
+                         .predicate = provide->predicate,
+                         .label = provide->label,
+                         .stage = provide->stage,
+                         .atomic = provide->atomic &&
+                                   program_.storage.at(provide->name).memory != Memory::Private}));
     }
     before.insert(before.end(), stores.begin(), stores.end());
     Stmt result = ir::make_block(before);
-    for (const std::string& name : temporaries) result = make_allocate(name, ir::make_i32(1), result);
+    for (const std::string& name : temporaries)
+      result = make_allocate(name, ir::make_i32(1), result);
     return result;
   }
 
@@ -215,6 +240,8 @@ class Flattener {
 
 }  // namespace
 
-void flatten_storage(Program& program) { program.body = program.simplified(Flattener(program).visit(program.body)); }
+void flatten_storage(Program& program) {
+  program.body = program.simplified(Flattener(program).visit(program.body));
+}
 
 }  // namespace bromide::lower

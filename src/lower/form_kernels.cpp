@@ -1,3 +1,5 @@
+#include <bromide/error.h>
+
 #include "ir/build.h"
 #include "lower/accesses.h"
 #include "lower/passes.h"
@@ -15,7 +17,9 @@ using ir::StmtKind;
 constexpr int64_t kLongestGridSide = 65535;  // CUDA's limit in y and z
 constexpr int64_t kThreadsForUnknownExtent = 256;
 
-bool has_gpu_loop(const Stmt& s) { return ir::has_loop(s, LoopKind::GpuBlock) || ir::has_loop(s, LoopKind::GpuThread); }
+bool has_gpu_loop(const Stmt& s) {
+  return ir::has_loop(s, LoopKind::GpuBlock) || ir::has_loop(s, LoopKind::GpuThread);
+}
 
 Stmt with_serial(const Stmt& s, LoopKind kind) {
   return ir::rewrite_stmts(s, [&](const Stmt& inner) {
@@ -32,9 +36,12 @@ class KernelFormer {
     if (s->is_loop(LoopKind::GpuBlock) || s->is_loop(LoopKind::GpuThread)) return gpu_launch(s);
     if (s->is_loop(LoopKind::Parallel) && !has_gpu_loop(s)) return cpu_launch(s);
     const bool stays_at_root =
-        at_root && (s->kind == StmtKind::Block || (s->kind == StmtKind::If && host_can_compute_all(s->exprs[0])) ||
-                    (s->kind == StmtKind::Realize && program_.storage.at(s->name).outlives_kernels));
-    if (!stays_at_root && !has_gpu_loop(s) && !ir::has_loop(s, LoopKind::Parallel)) return cpu_launch(s);
+        at_root &&
+        (s->kind == StmtKind::Block ||
+         (s->kind == StmtKind::If && host_can_compute_all(s->exprs[0])) ||
+         (s->kind == StmtKind::Realize && program_.storage.at(s->name).outlives_kernels));
+    if (!stays_at_root && !has_gpu_loop(s) && !ir::has_loop(s, LoopKind::Parallel))
+      return cpu_launch(s);
     for (const Expr& e : s->exprs) {
       if (host_can_compute_all(e)) continue;
       // Only a kernel can evaluate this, and kernels do not launch kernels.
@@ -42,7 +49,8 @@ class KernelFormer {
       return cpu_launch(with_serial(s, LoopKind::Parallel));
     }
     if (s->kind == StmtKind::Realize) program_.storage.at(s->name).outlives_kernels = true;
-    const Stmt result = ir::map_children(s, [&](const Stmt& child) { return on_host(child, stays_at_root); });
+    const Stmt result =
+        ir::map_children(s, [&](const Stmt& child) { return on_host(child, stays_at_root); });
     return s->kind == StmtKind::For ? with_loop_kind(result, LoopKind::Serial) : result;
   }
 
@@ -55,7 +63,10 @@ class KernelFormer {
 
   // Each of the grid's axes takes one loop, innermost first, and the last takes all the rest.
   Stmt launch(LoopNest nest, LoopKind kind, int block_size) {
-    ir::StmtNode node{.kind = StmtKind::Launch, .name = program_.fresh("kernel"), .loop = kind, .block_size = block_size};
+    ir::StmtNode node{.kind = StmtKind::Launch,
+                      .name = program_.fresh("kernel"),
+                      .loop = kind,
+                      .block_size = block_size};
     std::erase_if(nest.loops, [](const Stmt& loop) { return ir::is_const(loop->exprs[0], 1); });
     const int axes = kind == LoopKind::GpuBlock ? 3 : 1;
     std::vector<std::pair<Expr, Expr>> lets;
@@ -63,7 +74,8 @@ class KernelFormer {
     for (int axis = 0; axis < axes && !nest.loops.empty(); ++axis) {
       const size_t first = axis + 1 == axes ? 0 : nest.loops.size() - 1;
       Expr total = ir::make_i32(1);
-      for (size_t i = first; i < nest.loops.size(); ++i) total = total * max(nest.loops[i]->exprs[0], ir::make_i32(0));
+      for (size_t i = first; i < nest.loops.size(); ++i)
+        total = total * max(nest.loops[i]->exprs[0], ir::make_i32(0));
       Expr extent = simplify_(total);
       Expr position = position_in_grid(axis, extent, lets);
       if (axis > 0 && simplify_.upper_limit(extent).value_or(INT32_MAX) > kLongestGridSide) {
@@ -77,15 +89,18 @@ class KernelFormer {
       for (; nest.loops.size() > first; nest.loops.pop_back()) {
         const Expr count = max(nest.loops.back()->exprs[0], ir::make_i32(1));
         const bool is_last = nest.loops.size() == first + 1;
-        lets.emplace_back(ir::make_var(nest.loops.back()->name), simplify_(is_last ? position : position % count));
+        lets.emplace_back(ir::make_var(nest.loops.back()->name),
+                          simplify_(is_last ? position : position % count));
         position = position / count;
       }
     }
     Stmt body = nest.body;
-    for (auto let = lets.rbegin(); let != lets.rend(); ++let) body = ir::make_let(let->first->name, let->second, body);
+    for (auto let = lets.rbegin(); let != lets.rend(); ++let)
+      body = ir::make_let(let->first->name, let->second, body);
     node.body = {body};
     Stmt result = ir::make_stmt(std::move(node));
-    for (const auto& [part, parts] : host_loops) result = ir::make_for(part->name, parts, LoopKind::Serial, result);
+    for (const auto& [part, parts] : host_loops)
+      result = ir::make_for(part->name, parts, LoopKind::Serial, result);
     return result;
   }
 
@@ -96,9 +111,11 @@ class KernelFormer {
     for (size_t inner = 1; inner < nest.loops.size(); ++inner) {
       for (size_t outer = 0; outer < inner; ++outer) {
         const Expr& extent = nest.loops[inner]->exprs[0];
-        if (!ir::uses_var(extent, nest.loops[outer]->name) && host_can_compute_all(extent)) continue;
+        if (!ir::uses_var(extent, nest.loops[outer]->name) && host_can_compute_all(extent))
+          continue;
         const auto split = nest.loops.begin() + static_cast<std::ptrdiff_t>(inner);
-        return {{nest.loops.begin(), split}, LoopNest{{split, nest.loops.end()}, nest.body}.rebuilt()};
+        return {{nest.loops.begin(), split},
+                LoopNest{{split, nest.loops.end()}, nest.body}.rebuilt()};
       }
     }
     return nest;
@@ -112,14 +129,17 @@ class KernelFormer {
 
   Stmt gpu_launch(const Stmt& s) {
     LoopNest nest = grid_loops(s, LoopKind::GpuBlock);
-    const Stmt body = ir::rewrite_stmts(nest.body, [&](const Stmt& inner) { return in_kernel(inner); });
+    const Stmt body =
+        ir::rewrite_stmts(nest.body, [&](const Stmt& inner) { return in_kernel(inner); });
     nest.body = in_phases(body);
     const int64_t limit = program_.options.device.max_block_threads;
     if (s->block_size > limit) {
-      throw CompileError(concat("'", s->label, "' asks for blocks of ", s->block_size, " threads, and the device allows ",
-                                limit, ". Lower its gpu_block_size()."));
+      throw CompileError(concat("'", s->label, "' asks for blocks of ", s->block_size,
+                                " threads, and the device allows ", limit,
+                                ". Lower its gpu_block_size()."));
     }
-    const int64_t threads = s->block_size > 0 ? s->block_size : std::min(largest_phase(nest.body), limit);
+    const int64_t threads =
+        s->block_size > 0 ? s->block_size : std::min(largest_phase(nest.body), limit);
     return launch(std::move(nest), LoopKind::GpuBlock, static_cast<int>(threads));
   }
 
@@ -130,9 +150,11 @@ class KernelFormer {
     if (is_gpu_loop && ir::is_const(s->exprs[0], 1)) return s->body[0];
     if (s->loop == LoopKind::Parallel) return with_loop_kind(s, LoopKind::Serial);
     if (s->loop == LoopKind::GpuBlock) {
-      throw CompileError(concat("the block loop '", s->var, "' of '", s->label, "' is inside a GPU kernel. Block loops must "
-                                "be adjacent and outside all thread loops, with nothing computed between them. Reorder "
-                                "them, or use gpu_threads() for a Func that is computed within a block."));
+      throw CompileError(concat(
+          "the block loop '", s->var, "' of '", s->label,
+          "' is inside a GPU kernel. Block loops must "
+          "be adjacent and outside all thread loops, with nothing computed between them. Reorder "
+          "them, or use gpu_threads() for a Func that is computed within a block."));
     }
     if (s->loop != LoopKind::GpuThread) return s;
     const Stmt sunk = sink_loop(program_, s, [&](const Stmt& inner) {
@@ -176,6 +198,8 @@ class KernelFormer {
 
 }  // namespace
 
-void form_kernels(Program& program) { program.body = KernelFormer(program).on_host(program.body, true); }
+void form_kernels(Program& program) {
+  program.body = KernelFormer(program).on_host(program.body, true);
+}
 
 }  // namespace bromide::lower

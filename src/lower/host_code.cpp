@@ -74,10 +74,12 @@ Expr expanded(const Expr& e) {
     case Op::FastInverse: return constant(1) / e[0];
     case Op::FastInverseSqrt: return constant(1) / ir::make(Op::Sqrt, type, {e[0]});
     case Op::IsNan: return ir::negation(ir::eq(e[0], e[0]));
-    case Op::IsInf: return ir::eq(ir::make(Op::Abs, e[0].type(), {e[0]}), analysis::highest_of(e[0].type()));
+    case Op::IsInf:
+      return ir::eq(ir::make(Op::Abs, e[0].type(), {e[0]}), analysis::highest_of(e[0].type()));
     case Op::SaturatingCast: return analysis::expand_saturating_cast(e);
     default:
-      throw CompileError(concat("'", ir::op_name(e.op()), "' cannot be used in a size, a bound or a specialization. "
+      throw CompileError(concat("'", ir::op_name(e.op()),
+                                "' cannot be used in a size, a bound or a specialization. "
                                 "Work the value out beforehand and pass it as a parameter."));
   }
 }
@@ -112,22 +114,32 @@ rt::Slot HostCode::add(rt::Instruction instruction) {
 
 rt::Slot HostCode::read_argument(const Expr& e) {
   if (e.op() == Op::Size) return slot_of(analysis::defining_extent(pipeline_, e->name));
-  if (const auto named = host_values_.find(e->name); named != host_values_.end()) return slot_of(named->second);
+  if (const auto named = host_values_.find(e->name); named != host_values_.end())
+    return slot_of(named->second);
   const auto dimension = static_cast<rt::Slot>(e->index % ir::kMaxRank);
   if (const ir::Constant* constant = pipeline_.find_constant(e->name)) {
-    return slot_of(ir::make_i32((e.op() == Op::BufferMin ? constant->mins : constant->extents)[dimension]));
+    return slot_of(
+        ir::make_i32((e.op() == Op::BufferMin ? constant->mins : constant->extents)[dimension]));
   }
-  Opcode opcode = e.op() == Op::Param ? Opcode::Scalar : e.op() == Op::BufferMin ? Opcode::Min : Opcode::Extent;
+  Opcode opcode = e.op() == Op::Param       ? Opcode::Scalar
+                  : e.op() == Op::BufferMin ? Opcode::Min
+                                            : Opcode::Extent;
   if (e.op() == Op::BufferStride) {
     const auto place = place_of_stride(e);
-    opcode = !place ? Opcode::Stride : place == rt::Place::Host ? Opcode::HostStride : Opcode::DeviceStride;
+    opcode = !place                     ? Opcode::Stride
+             : place == rt::Place::Host ? Opcode::HostStride
+                                        : Opcode::DeviceStride;
   }
-  return add({.opcode = opcode, .type = e.type(), .operand_type = e.type(),
-              .a = e.op() == Op::Param ? rt::kNoSlot : dimension, .literal = positions_.at(e->name)});
+  return add({.opcode = opcode,
+              .type = e.type(),
+              .operand_type = e.type(),
+              .a = e.op() == Op::Param ? rt::kNoSlot : dimension,
+              .literal = positions_.at(e->name)});
 }
 
 rt::Slot HostCode::compute(const Expr& e) {
-  if (e.op() == Op::Const) return add({.type = e.type(), .operand_type = e.type(), .literal = e->index});
+  if (e.op() == Op::Const)
+    return add({.type = e.type(), .operand_type = e.type(), .literal = e->index});
   if (e.op() >= Op::Param && e.op() <= Op::BufferStride) return read_argument(e);
   const auto opcode = opcode_of(e.op());
   if (!opcode) return slot_of(expanded(e));
@@ -136,8 +148,12 @@ rt::Slot HostCode::compute(const Expr& e) {
   if ((e.op() == Op::Shl || e.op() == Op::Shr) && e[1].type().is_uint()) {
     operands[1] = slot_of(min(e[1], ir::make_int(e[1].type(), 64)));
   }
-  return add({.opcode = *opcode, .type = e.type(), .operand_type = e[e.op() == Op::Select ? 1 : 0].type(),
-              .a = operands[0], .b = operands[1], .c = operands[2]});
+  return add({.opcode = *opcode,
+              .type = e.type(),
+              .operand_type = e[e.op() == Op::Select ? 1 : 0].type(),
+              .a = operands[0],
+              .b = operands[1],
+              .c = operands[2]});
 }
 
 }  // namespace bromide::lower

@@ -49,7 +49,8 @@ class Inference {
     }
     for (const ir::Input& input : pipeline.inputs) check_buffer("input", input.name);
     for (const ir::Constant& constant : pipeline.constants) check_buffer("constant", constant.name);
-    std::erase_if(pipeline.funcs, [&](const ir::Func& func) { return !program_.regions.contains(func.name); });
+    std::erase_if(pipeline.funcs,
+                  [&](const ir::Func& func) { return !program_.regions.contains(func.name); });
   }
 
  private:
@@ -102,7 +103,8 @@ class Inference {
       whole.conditions.push_back(simplify_(ir::lt(ir::make_i32(0), side.hi - side.lo + 1)));
     }
     whole.conditions = ir::conjuncts(ir::all_of(whole.conditions));
-    Region region{analysis::stage_regions(func, whole.box, program_.values, simplify_), whole.conditions};
+    Region region{analysis::stage_regions(func, whole.box, program_.values, simplify_),
+                  whole.conditions};
     require_bounded(func, func.name, region.stored);
     add_need(func.name, region.stored, whole.conditions);
     check_buffer("output", func.name);
@@ -120,14 +122,16 @@ class Inference {
       need.box[d] = {program_.host_value(name + ".min", need.box[d].lo),
                      program_.host_value(name + ".max", need.box[d].hi)};
     }
-    Region region{analysis::stage_regions(func, need.box, program_.values, simplify_), need.conditions};
+    Region region{analysis::stage_regions(func, need.box, program_.values, simplify_),
+                  need.conditions};
     require_bounded(func, func.name, region.stored);
     check_size(func, region);
     finish(func, std::move(region));
   }
 
   void apply_bounds(const ir::Func& func, Need& need) {
-    const bool at_root = program_.scheduled.funcs.at(func.name).compute.kind == schedule::Level::Kind::Root;
+    const bool at_root =
+        program_.scheduled.funcs.at(func.name).compute.kind == schedule::Level::Kind::Root;
     for (size_t d = 0; d < need.box.size(); ++d) {
       const ir::FuncDim& dim = func.dims[d];
       // An extent alone speaks of each realization, which is the whole region only at the root.
@@ -135,8 +139,9 @@ class Inference {
       const Expr lo = dim.bound_min ? dim.bound_min : need.box[d].lo;
       const Interval bound{lo, simplify_(lo + dim.bound_extent - 1)};
       check_if(need.conditions, covers({bound}, {need.box[d]}))
-          << concat("'", func.name, "' is bounded to ") << Box{bound} << concat(" in '", dim.var, "', but ")
-          << Box{need.box[d]} << " is needed. Widen the bound.";
+          << concat("'", func.name, "' is bounded to ") << Box{bound}
+          << concat(" in '", dim.var, "', but ") << Box{need.box[d]}
+          << " is needed. Widen the bound.";
       need.box[d] = bound;
     }
   }
@@ -145,7 +150,8 @@ class Inference {
     const Expr limit = ir::make_i32(kLargestCoordinate);
     Conditions fits;
     for (const Interval& side : region.stored) {
-      fits.insert(fits.end(), {ir::le(-limit, side.lo), ir::le(side.hi, limit), ir::le(side.hi - side.lo, limit)});
+      fits.insert(fits.end(), {ir::le(-limit, side.lo), ir::le(side.hi, limit),
+                               ir::le(side.hi - side.lo, limit)});
     }
     check_if(region.conditions, ir::all_of(fits))
         << concat("'", func.name, "' is needed over ") << region.stored
@@ -158,18 +164,20 @@ class Inference {
         Conditions conditions = region.conditions;
         conditions.insert(conditions.end(), branch.conditions.begin(), branch.conditions.end());
         if (!branch.schedule->failure.empty()) {
-          check_if(conditions, ir::make_bool(false)) << concat("'", func.name, "': ", branch.schedule->failure);
+          check_if(conditions, ir::make_bool(false))
+              << concat("'", func.name, "': ", branch.schedule->failure);
           continue;
         }
         for (const Expr& runs : analysis::domain_conditions(branch.definition.domain, simplify_)) {
           conditions.push_back(runs);
         }
         if (ir::is_const(simplify_(ir::all_of(conditions)), 0)) continue;
-        const analysis::Footprint touched =
-            analysis::footprint(func, branch.definition, region.stages[stage], program_.values, simplify_);
+        const analysis::Footprint touched = analysis::footprint(
+            func, branch.definition, region.stages[stage], program_.values, simplify_);
         for (const auto& [callee, box] : touched.read) {
           if (callee == func.name) continue;
-          if (!std::all_of(box.begin(), box.end(), [](const Interval& side) { return side.bounded(); })) {
+          if (!std::all_of(box.begin(), box.end(),
+                           [](const Interval& side) { return side.bounded(); })) {
             unbounded_readers_[callee] = &func;
           }
           add_need(callee, box, ir::conjuncts(ir::all_of(conditions)));
@@ -179,10 +187,12 @@ class Inference {
     program_.regions.emplace(func.name, std::move(region));
   }
 
-  [[noreturn]] static void refuse_unbounded(const ir::Func& user, const std::string& used, size_t dimension) {
+  [[noreturn]] static void refuse_unbounded(const ir::Func& user, const std::string& used,
+                                            size_t dimension) {
     ir::fail_at(user.stages.back().location,
-                concat("'", user.name, "' uses '", used, "' at a coordinate that has no known limits, in dimension ",
-                       dimension, ". Wrap that coordinate in clamp()."));
+                concat("'", user.name, "' uses '", used,
+                       "' at a coordinate that has no known limits, in dimension ", dimension,
+                       ". Wrap that coordinate in clamp()."));
   }
 
   static void require_bounded(const ir::Func& user, const std::string& used, const Box& box) {
@@ -194,11 +204,13 @@ class Inference {
   void check_buffer(const char* role, const std::string& name) {
     const Box given = program_.box_of(name);
     for (const Need& need : needs_[name]) {
-      if (unbounded_readers_.contains(name)) require_bounded(*unbounded_readers_.at(name), name, need.box);
+      if (unbounded_readers_.contains(name))
+        require_bounded(*unbounded_readers_.at(name), name, need.box);
       check_if(need.conditions, covers(given, need.box))
           << concat(role, " '", name, "' is too small: the pipeline needs the region ") << need.box
           << ", and was given " << given
-          << ". Pass a larger buffer, ask for a smaller output, or add a boundary condition or a clamp.";
+          << ". Pass a larger buffer, ask for a smaller output, or add a boundary condition or a "
+             "clamp.";
       analysis::include(program_.input_needs[name], need.box, simplify_);
     }
   }

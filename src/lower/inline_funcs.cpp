@@ -12,14 +12,16 @@ using schedule::Level;
 void check_inlinable(const ir::Func& func, const schedule::FuncSchedule& schedule) {
   if (schedule.store.kind != Level::Kind::Inline) {
     ir::fail_at(schedule.store.location,
-                concat("'", func.name, "' has a place to be stored but none to be computed. Add a "
+                concat("'", func.name,
+                       "' has a place to be stored but none to be computed. Add a "
                        "compute_at() or compute_root()."));
   }
   if (func.has_updates()) return;
   for (const schedule::Loop& loop : schedule.stages[0].loops) {
     if (loop.kind == ir::LoopKind::Serial) continue;
-    ir::fail_at(loop.location, concat("'", func.name, "' is inlined, so it has no loop '", loop.name,
-                                      "' to schedule. Add a compute_at() or compute_root()."));
+    ir::fail_at(loop.location,
+                concat("'", func.name, "' is inlined, so it has no loop '", loop.name,
+                       "' to schedule. Add a compute_at() or compute_root()."));
   }
 }
 

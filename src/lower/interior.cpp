@@ -13,19 +13,24 @@ using ir::StmtKind;
 
 // Interval analysis is exact for these, on the host and on every device.
 bool is_integer_arithmetic(const Expr& root) {
-  return !root->reads_memory && root.type() == Int(32) &&
-         !ir::any_node(root, [](const Expr& e) { return e.type().is_float() || !analysis::host_can_compute(e.op()); });
+  return !root->reads_memory && root.type() == Int(32) && !ir::any_node(root, [](const Expr& e) {
+    return e.type().is_float() || !analysis::host_can_compute(e.op());
+  });
 }
 
 class Finder {
  public:
   Finder(Program& program, bool trims_reductions)
-      : program_(program), simplify_(program.simplify), intervals_(program.simplify), trims_reductions_(trims_reductions) {}
+      : program_(program),
+        simplify_(program.simplify),
+        intervals_(program.simplify),
+        trims_reductions_(trims_reductions) {}
 
   Interior run(const Stmt& tile) {
     Interior interior{.body = program_.simplified(visit(tile)), .loops_involved = involved_};
     std::vector<Expr> conditions;
-    for (const Limit& limit : limits_) conditions.push_back(ir::le(limit.sum, ir::make_i32(-limit.offset)));
+    for (const Limit& limit : limits_)
+      conditions.push_back(ir::le(limit.sum, ir::make_i32(-limit.offset)));
     interior.condition = simplify_(ir::all_of(conditions));
     return interior;
   }
@@ -48,8 +53,10 @@ class Finder {
       for (Expr& position : target) position = in_coordinate(position);
       return with_target(result, target);
     }
-    const bool decidable = s->guard == ir::Guard::Tail || s->guard == ir::Guard::Region || trims_reductions_;
-    if (s->kind == StmtKind::If && decidable && s->body.size() == 1 && assume(result->exprs[0], true)) {
+    const bool decidable =
+        s->guard == ir::Guard::Tail || s->guard == ir::Guard::Region || trims_reductions_;
+    if (s->kind == StmtKind::If && decidable && s->body.size() == 1 &&
+        assume(result->exprs[0], true)) {
       return visit(s->body[0]);
     }
     return ir::map_children(result, [&](const Stmt& child) { return visit(child); });
@@ -58,7 +65,8 @@ class Finder {
   Expr in_value(const Expr& root) {
     const auto rule = [&](const Expr& e) {
       if (e.op() == Op::Select && e[1].op() == Op::Likely && assume(e[0], false)) return e[1][0];
-      if (e.op() == Op::Select && e[2].op() == Op::Likely && assume(ir::negation(e[0]), false)) return e[2][0];
+      if (e.op() == Op::Select && e[2].op() == Op::Likely && assume(ir::negation(e[0]), false))
+        return e[2][0];
       if (e.op() != Op::Call) return e;
       Coordinates at = e->args;
       for (Expr& position : at) position = in_coordinate(position);
@@ -70,7 +78,8 @@ class Finder {
   // A clamp of a moving coordinate to a fixed limit is taken to be a boundary condition.
   Expr in_coordinate(const Expr& root) {
     const auto rule = [&](const Expr& e) {
-      if ((e.op() != Op::Min && e.op() != Op::Max) || !ir::is_uniform(e[1]) || e->reads_memory) return e;
+      if ((e.op() != Op::Min && e.op() != Op::Max) || !ir::is_uniform(e[1]) || e->reads_memory)
+        return e;
       return assume(e.op() == Op::Min ? ir::le(e[0], e[1]) : ir::le(e[1], e[0]), false) ? e[0] : e;
     };
     return root->reads_memory ? root : ir::rewrite(root, rule, coordinates_);

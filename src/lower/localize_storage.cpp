@@ -22,7 +22,8 @@ class Localizer {
  public:
   explicit Localizer(Program& program) : program_(program) {
     const ir::Pipeline& pipeline = program.pipeline;
-    for (const ir::Input& input : pipeline.inputs) add_buffer(input.name, Storage::Kind::Input, {input.type});
+    for (const ir::Input& input : pipeline.inputs)
+      add_buffer(input.name, Storage::Kind::Input, {input.type});
     for (const ir::Constant& constant : pipeline.constants) {
       add_buffer(constant.name, Storage::Kind::Constant, {constant.type});
     }
@@ -37,7 +38,8 @@ class Localizer {
       return ir::rewrite(root, [&](const Expr& e) { return localize(e); }, memo);
     });
     if (s->kind == StmtKind::Realize) return realize(s);
-    if (s->kind != StmtKind::Provide) return ir::map_children(s, [&](const Stmt& child) { return visit(child); });
+    if (s->kind != StmtKind::Provide)
+      return ir::map_children(s, [&](const Stmt& child) { return visit(child); });
     const Frame& frame = frames_.at(s->name);
     ir::StmtNode node = *with_target(s, relative(frame, target_of(s)));
     node.name = frame.storage;
@@ -47,7 +49,8 @@ class Localizer {
  private:
   std::vector<Type> types_of(const std::string& func) const {
     std::vector<Type> types;
-    for (const Expr& value : program_.pipeline.find_func(func)->stages[0].values) types.push_back(value.type());
+    for (const Expr& value : program_.pipeline.find_func(func)->stages[0].values)
+      types.push_back(value.type());
     return types;
   }
 
@@ -69,10 +72,13 @@ class Localizer {
       frame.mins.push_back(s->exprs[i]);
       frame.extents.push_back(s->exprs[i + 1]);
     }
-    Storage storage{.label = s->name, .types = types_of(s->name), .memory = s->memory,
+    Storage storage{.label = s->name,
+                    .types = types_of(s->name),
+                    .memory = s->memory,
                     .outlives_kernels = schedule.compute.kind == schedule::Level::Kind::Root};
     for (const int d : frame.order) {
-      storage.extents.push_back(program_.simplify(ir::round_up(frame.extents[d], schedule.storage[d].alignment)));
+      storage.extents.push_back(
+          program_.simplify(ir::round_up(frame.extents[d], schedule.storage[d].alignment)));
     }
     if (storage.outlives_kernels) {
       // An idle Func has a meaningless region, which must not be allocated.
@@ -91,7 +97,8 @@ class Localizer {
     if (e.op() == Op::PromiseClamped) return e[0];
     if (e.op() != Op::Call) return e;
     const Frame& frame = frames_.at(e->name);
-    return ir::make_call(e.type(), frame.storage, relative(frame, e->args), static_cast<int>(e->index));
+    return ir::make_call(e.type(), frame.storage, relative(frame, e->args),
+                         static_cast<int>(e->index));
   }
 
   // The host's bounds are exact for integers, but a device may round floats otherwise.
@@ -106,7 +113,8 @@ class Localizer {
     Coordinates result;
     for (const int d : frame.order) {
       const Expr& min = frame.mins[d];
-      Expr position = program_.simplify(min.op() == Op::Undef ? absolute[d] % frame.extents[d] : absolute[d] - min);
+      Expr position = program_.simplify(min.op() == Op::Undef ? absolute[d] % frame.extents[d]
+                                                              : absolute[d] - min);
       if (may_stray(position)) position = clamp_into(program_, position, frame.extents[d]);
       result.push_back(position);
     }

@@ -39,7 +39,8 @@ class NestBuilder {
   Stmt build() {
     find_extents();
     make_counters();
-    for (auto split = schedule_.splits.rbegin(); split != schedule_.splits.rend(); ++split) undo(*split);
+    for (auto split = schedule_.splits.rbegin(); split != schedule_.splits.rend(); ++split)
+      undo(*split);
     bind_coordinates();
     Stmt body = make_provide();
     for (size_t level = 0; level <= loops_.size(); ++level) {
@@ -87,15 +88,19 @@ class NestBuilder {
 
   Expr checked_factor(const Expr& factor) {
     const Expr one = ir::make_i32(1);
-    const Expr runs = ir::both(ir::all_of(known_), ir::all_of(program_.regions.at(func_.name).conditions));
+    const Expr runs =
+        ir::both(ir::all_of(known_), ir::all_of(program_.regions.at(func_.name).conditions));
     program_.check(ir::either(ir::negation(runs), ir::le(one, factor)))
-        << concat("a loop of '", func_.name, "' is split by ") << factor << ". The factor must be positive.";
+        << concat("a loop of '", func_.name, "' is split by ") << factor
+        << ". The factor must be positive.";
     return simplify_(max(factor, one));
   }
 
   LoopKind kind_on_device(LoopKind kind) const {
     if (program_.options.device.is_gpu()) return kind;
-    return kind == LoopKind::GpuBlock ? LoopKind::Parallel : kind == LoopKind::GpuThread ? LoopKind::Serial : kind;
+    return kind == LoopKind::GpuBlock    ? LoopKind::Parallel
+           : kind == LoopKind::GpuThread ? LoopKind::Serial
+                                         : kind;
   }
 
   void make_counters() {
@@ -108,17 +113,24 @@ class NestBuilder {
         ir::fail_at(loop.location,
                     concat("'", loop.name, "' of '", func_.name, "' cannot be ",
                            kind == LoopKind::Vector ? "vectorized" : "unrolled", ": its extent, ",
-                           ir::to_string(exact), ", is not a constant of at most ", kLongestUnrolledLoop,
-                           ". Split it by a constant, or bound() it."));
+                           ir::to_string(exact), ", is not a constant of at most ",
+                           kLongestUnrolledLoop, ". Split it by a constant, or bound() it."));
       }
-      const Expr extent = limit && (expands || kind == LoopKind::GpuThread) ? ir::make_i32(*limit) : exact;
+      const Expr extent =
+          limit && (expands || kind == LoopKind::GpuThread) ? ir::make_i32(*limit) : exact;
       const Expr counter = program_.counter(concat(func_.name, '.', loop.name), extent);
-      loops_.push_back({.kind = ir::StmtKind::For, .name = counter->name, .exprs = {extent},
-                        .label = func_.name, .var = loop.name, .stage = stage_, .loop = kind,
+      loops_.push_back({.kind = ir::StmtKind::For,
+                        .name = counter->name,
+                        .exprs = {extent},
+                        .label = func_.name,
+                        .var = loop.name,
+                        .stage = stage_,
+                        .loop = kind,
                         .block_size = schedule_.block_size});
       offsets_[loop.id] = {simplify_(counter), simplify_(counter)};
       if (extent != exact) limit_to_extent(loop.id, loop.reduces);
-      runs_at_once_ = runs_at_once_ || (!loop.independent && kind != LoopKind::Serial && kind != LoopKind::Unrolled);
+      runs_at_once_ = runs_at_once_ ||
+                      (!loop.independent && kind != LoopKind::Serial && kind != LoopKind::Unrolled);
     }
   }
 
@@ -152,7 +164,8 @@ class NestBuilder {
     if (split.tail != Tail::Auto) return split.tail;
     bool vectorized = false;
     for (const ir::StmtNode& loop : loops_) {
-      vectorized = vectorized || (loop.loop == LoopKind::Vector && ir::make_var(loop.name) == offsets_.at(split.inner).plain);
+      vectorized = vectorized || (loop.loop == LoopKind::Vector &&
+                                  ir::make_var(loop.name) == offsets_.at(split.inner).plain);
     }
     if (!vectorized || stage_ > 0) return Tail::Guard;
     // A CPU does not mind an unaligned last vector; a GPU prefers an aligned one that overshoots.
@@ -168,10 +181,12 @@ class NestBuilder {
       return false;
     }
     const bool rounds = split.tail == Tail::RoundUp;
-    const Expr runs = ir::both(ir::all_of(known_), ir::all_of(program_.regions.at(func_.name).conditions));
+    const Expr runs =
+        ir::both(ir::all_of(known_), ir::all_of(program_.regions.at(func_.name).conditions));
     const Expr suits = rounds ? ir::eq(extent % factor, ir::make_i32(0)) : ir::le(factor, extent);
     program_.check(ir::either(ir::negation(runs), suits))
-        << concat("output '", func_.name, "' has an extent of ") << extent << ", but its split by " << factor
+        << concat("output '", func_.name, "' has an extent of ") << extent << ", but its split by "
+        << factor
         << (rounds ? " with TailStrategy::RoundUp needs a multiple of that"
                    : " with TailStrategy::ShiftInwards needs at least that")
         << ". Leave the tail strategy out, or use GuardWithIf.";
@@ -189,7 +204,8 @@ class NestBuilder {
     }
     const Expr& extent = extents_.at(split.whole);
     const Expr& factor = extents_.at(split.inner);
-    const bool divides = check_named_tail(split, extent, factor) || simplify_.proves(ir::eq(extent % factor, zero));
+    const bool divides =
+        check_named_tail(split, extent, factor) || simplify_.proves(ir::eq(extent % factor, zero));
     const Tail tail = tail_of(split);
     const auto joined = [&](Expr Offset::* form) {
       Expr base = offsets_.at(split.outer).*form * factor;
@@ -232,8 +248,12 @@ class NestBuilder {
     for (const Expr& condition : ir::conjuncts(definition_.domain.predicate)) {
       add_guard(condition->reads_memory ? spanned(condition) : plain(condition), Guard::Logic);
     }
-    ir::StmtNode provide{.kind = ir::StmtKind::Provide, .name = func_.name, .exprs = definition_.args,
-                         .label = func_.name, .stage = stage_, .rank = func_.rank(),
+    ir::StmtNode provide{.kind = ir::StmtKind::Provide,
+                         .name = func_.name,
+                         .exprs = definition_.args,
+                         .label = func_.name,
+                         .stage = stage_,
+                         .rank = func_.rank(),
                          .atomic = schedule_.atomic && runs_at_once_};
     const std::vector<Expr> values = provide.atomic ? atomic_values() : definition_.values;
     provide.exprs.insert(provide.exprs.end(), values.begin(), values.end());
@@ -273,10 +293,12 @@ Stmt build_production(Program& program, const ir::Func& func, const Production& 
   std::vector<Stmt> stages;
   for (int stage = 0; stage < static_cast<int>(func.stages.size()); ++stage) {
     for (const Branch& branch : branches_of(program, func, stage, production.known)) {
-      const Expr runs = ir::all_of(analysis::domain_conditions(branch.definition.domain, program.simplify));
+      const Expr runs =
+          ir::all_of(analysis::domain_conditions(branch.definition.domain, program.simplify));
       if (!branch.schedule->failure.empty() || ir::is_const(runs, 0)) continue;
       const Stmt nest = NestBuilder(program, func, stage, branch, production).build();
-      stages.push_back(ir::make_if(ir::all_of(branch.conditions), nest, nullptr, Guard::Specialization));
+      stages.push_back(
+          ir::make_if(ir::all_of(branch.conditions), nest, nullptr, Guard::Specialization));
     }
   }
   return ir::make_block(stages);

@@ -41,18 +41,23 @@ std::string describe_funcs(const Program& program) {
     return join(exprs, ", ", [](const ir::Expr& e) { return ir::to_string(e); });
   };
   std::string text;
-  for (const auto& [name, value] : program.host_values) text += concat(name, " = ", list({value}), '\n');
+  for (const auto& [name, value] : program.host_values)
+    text += concat(name, " = ", list({value}), '\n');
   for (const ir::Func& func : program.pipeline.funcs) {
     if (const auto region = program.regions.find(func.name); region != program.regions.end()) {
       text += concat("region of ", func.name, ": [",
-                     join(region->second.stored, ", ", [](const analysis::Interval& side) {
-                       return concat(ir::to_string(side.lo), "..", ir::to_string(side.hi));
-                     }),
+                     join(region->second.stored, ", ",
+                          [](const analysis::Interval& side) {
+                            return concat(ir::to_string(side.lo), "..", ir::to_string(side.hi));
+                          }),
                      "] if ", list({ir::all_of(region->second.conditions)}), '\n');
     }
     for (const ir::Definition& stage : func.stages) {
-      ir::StmtNode line{.kind = ir::StmtKind::Provide, .name = func.name, .exprs = stage.args,
-                        .predicate = stage.domain.predicate, .rank = func.rank()};
+      ir::StmtNode line{.kind = ir::StmtKind::Provide,
+                        .name = func.name,
+                        .exprs = stage.args,
+                        .predicate = stage.domain.predicate,
+                        .rank = func.rank()};
       line.exprs.insert(line.exprs.end(), stage.values.begin(), stage.values.end());
       text += ir::to_string(ir::make_stmt(std::move(line)));
     }
@@ -69,7 +74,8 @@ Lowered lower(const ir::Pipeline& pipeline, const ir::Schedule& schedule, const 
     for (const Pass& pass : kPasses) {
       pass.run(program);
       if (options.dump) {
-        options.dump(pass.name, program.body ? ir::to_string(program.body) : describe_funcs(program));
+        options.dump(pass.name,
+                     program.body ? ir::to_string(program.body) : describe_funcs(program));
       }
       if (program.body) verify(program.body, pass.name);
     }
@@ -106,7 +112,8 @@ std::vector<std::vector<std::pair<ir::Expr, ir::Expr>>> required_input_regions(
     infer_regions(program);
     for (const ir::Input& input : pipeline.inputs) {
       const analysis::Box& box = program.input_needs[input.name];
-      auto& region = needed.emplace_back(input.dims.size(), std::pair(ir::make_i32(0), ir::make_i32(0)));
+      auto& region =
+          needed.emplace_back(input.dims.size(), std::pair(ir::make_i32(0), ir::make_i32(0)));
       for (size_t d = 0; d < box.size(); ++d) {
         region[d] = {box[d].lo, program.simplify(box[d].hi - box[d].lo + 1)};
       }

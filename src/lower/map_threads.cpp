@@ -16,15 +16,19 @@ constexpr int64_t kMostUnrolledNodes = 1500;
 class ThreadMapper {
  public:
   ThreadMapper(Program& program, int threads)
-      : program_(program), threads_(threads), thread_(program.counter("thread", ir::make_i32(threads))) {}
+      : program_(program),
+        threads_(threads),
+        thread_(program.counter("thread", ir::make_i32(threads))) {}
 
   Stmt run(const Stmt& body) {
-    return ir::make_let(thread_->name, ir::make_symbol(ir::Op::Thread, Int(32), ""), visit(body, false));
+    return ir::make_let(thread_->name, ir::make_symbol(ir::Op::Thread, Int(32), ""),
+                        visit(body, false));
   }
 
  private:
   Stmt visit(const Stmt& s, bool at_border) {
-    if (s->is_loop(LoopKind::GpuThread)) return phase(peel_loops(s, LoopKind::GpuThread), at_border);
+    if (s->is_loop(LoopKind::GpuThread))
+      return phase(peel_loops(s, LoopKind::GpuThread), at_border);
     return ir::map_children(s, [&](const Stmt& child) {
       return visit(child, at_border || (s->kind == ir::StmtKind::If && child != s->body[0]));
     });
@@ -46,7 +50,8 @@ class ThreadMapper {
       rest = rest / count;
     }
     Stmt body = nest.body;
-    for (size_t i = positions.size(); i-- > 0;) body = ir::make_let(nest.loops[i]->name, positions[i], body);
+    for (size_t i = positions.size(); i-- > 0;)
+      body = ir::make_let(nest.loops[i]->name, positions[i], body);
     body = ir::make_if(simplify(ir::lt(flat, points)), body);
     if (ir::is_const(rounds, 1)) return body;
 

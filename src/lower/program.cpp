@@ -23,7 +23,8 @@ Check& Check::operator<<(const Expr& value) {
 
 Check& Check::operator<<(const analysis::Box& box) {
   *this << "[";
-  for (size_t d = 0; d < box.size(); ++d) *this << (d > 0 ? ", " : "") << box[d].lo << ".." << box[d].hi;
+  for (size_t d = 0; d < box.size(); ++d)
+    *this << (d > 0 ? ", " : "") << box[d].lo << ".." << box[d].hi;
   return *this << "]";
 }
 
@@ -84,7 +85,8 @@ Expr Program::host_value(const std::string& base, const Expr& value, int deepest
 Stmt Program::simplified(const Stmt& original) {
   const Stmt s = ir::map_own_exprs(original, [&](const Expr& e) { return simplify(e); });
   if (s->kind == StmtKind::If) {
-    if (ir::is_const(s->exprs[0], 0)) return s->body.size() > 1 ? simplified(s->body[1]) : ir::make_block({});
+    if (ir::is_const(s->exprs[0], 0))
+      return s->body.size() > 1 ? simplified(s->body[1]) : ir::make_block({});
     if (ir::is_const(s->exprs[0], 1)) return simplified(s->body[0]);
   }
   if (s->kind == StmtKind::For) {
@@ -94,7 +96,9 @@ Stmt Program::simplified(const Stmt& original) {
     if (extent == 1 && s->loop != ir::LoopKind::GpuBlock && s->loop != ir::LoopKind::GpuThread) {
       ir::Substitution first({{s->name, ir::make_i32(0)}});
       const bool is_known = ir::is_const(simplify(ir::make_var(s->name)), 0);
-      return simplified(is_known ? s->body[0] : ir::map_exprs(s->body[0], [&](const Expr& e) { return first(e); }));
+      return simplified(is_known ? s->body[0] : ir::map_exprs(s->body[0], [&](const Expr& e) {
+        return first(e);
+      }));
     }
   }
   if (const auto stores = ir::as_int(s->predicate)) {
@@ -127,7 +131,8 @@ std::map<std::string, int> argument_positions(const ir::Pipeline& pipeline) {
   for (const ir::Output& output : pipeline.outputs) {
     const ir::Func& func = *pipeline.find_func(output.func);
     positions[func.name] = next;
-    for (int i = 0; i < func.tuple_size(); ++i) positions.emplace(ir::output_buffer_name(func, i), next++);
+    for (int i = 0; i < func.tuple_size(); ++i)
+      positions.emplace(ir::output_buffer_name(func, i), next++);
   }
   return positions;
 }

@@ -50,8 +50,8 @@ struct FlatBuffer {
   std::string label;
   Type type;
   ir::Memory memory = ir::Memory::Global;
-  rt::BufferRef ref;             // if Global
-  int alignment = 16;            // of element 0 in a GPU's memory, in bytes
+  rt::BufferRef ref;            // if Global
+  int alignment = 16;           // of element 0 in a GPU's memory, in bytes
   bool keeps_contents = false;  // an output of which some elements may never be written
 };
 

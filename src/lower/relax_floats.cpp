@@ -11,8 +11,10 @@ using ir::Op;
 
 // A quotient that is an integer in truth must not come out just below it.
 bool is_discontinuous(const Expr& e) {
-  const bool to_integer = (e.op() == Op::Cast || e.op() == Op::SaturatingCast) && !e.type().is_float();
-  return to_integer || (e.op() >= Op::Floor && e.op() <= Op::Trunc) || (e.op() >= Op::Eq && e.op() <= Op::Le);
+  const bool to_integer =
+      (e.op() == Op::Cast || e.op() == Op::SaturatingCast) && !e.type().is_float();
+  return to_integer || (e.op() >= Op::Floor && e.op() <= Op::Trunc) ||
+         (e.op() >= Op::Eq && e.op() <= Op::Le);
 }
 
 class ExactNodes {
@@ -55,7 +57,8 @@ Expr relaxed(const Expr& e) {
   if (constant && std::isnormal(static_cast<float>(1 / *constant))) {
     return e[0] * ir::make_float(e.type(), 1 / *constant);
   }
-  return ir::make({.op = Op::Div, .type = e.type(), .args = e->args, .index = ir::kRelaxedDivision});
+  return ir::make(
+      {.op = Op::Div, .type = e.type(), .args = e->args, .index = ir::kRelaxedDivision});
 }
 
 }  // namespace

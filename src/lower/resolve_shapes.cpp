@@ -36,7 +36,8 @@ class Resolver {
     for (const Promise& promise : promises_) {
       const Expr value = with_sizes(promise.value);
       add_check(promise, value);
-      program_.shapes.emplace(promise.symbol, ir::rewrite(value, [](const Expr& e) { return e; }, memo));
+      program_.shapes.emplace(promise.symbol,
+                              ir::rewrite(value, [](const Expr& e) { return e; }, memo));
     }
     for (const auto& [size, extent] : sizes_) {
       const auto known = program_.shapes.find(extent);
@@ -52,7 +53,8 @@ class Resolver {
       int64_t stride = 1;
       for (size_t d = 0; d < constant.extents.size(); stride *= constant.extents[d++]) {
         program_.shapes[shape(Op::BufferMin, constant.name, d)] = ir::make_i32(constant.mins[d]);
-        program_.shapes[shape(Op::BufferExtent, constant.name, d)] = ir::make_i32(constant.extents[d]);
+        program_.shapes[shape(Op::BufferExtent, constant.name, d)] =
+            ir::make_i32(constant.extents[d]);
         program_.shapes[shape(Op::BufferStride, constant.name, d)] = ir::make_i32(stride);
       }
     }
@@ -68,7 +70,8 @@ class Resolver {
           if (bound && promised) promises_.push_back({shape(op, func.name, d), promised});
           if (bound) promised = bound;
           for (int i = 1; i < func.tuple_size(); ++i) {
-            promises_.push_back({shape(op, ir::output_buffer_name(func, i), d), shape(op, func.name, d)});
+            promises_.push_back(
+                {shape(op, ir::output_buffer_name(func, i), d), shape(op, func.name, d)});
           }
         }
       }
@@ -76,9 +79,11 @@ class Resolver {
     }
   }
 
-  void collect(const std::string& name, const std::string& argument, const std::vector<ir::BufferDim>& dims) {
+  void collect(const std::string& name, const std::string& argument,
+               const std::vector<ir::BufferDim>& dims) {
     const auto assumed = program_.options.buffers.find(argument);
-    const BufferAssumption layout = assumed != program_.options.buffers.end() ? assumed->second : BufferAssumption{};
+    const BufferAssumption layout =
+        assumed != program_.options.buffers.end() ? assumed->second : BufferAssumption{};
     for (size_t d = 0; d < dims.size(); ++d) {
       const Expr extent = shape(Op::BufferExtent, name, d);
       program_.simplify.assume(extent, {0, analysis::Range::kHighest});
@@ -88,7 +93,8 @@ class Resolver {
         promises_.push_back({shape(Op::BufferMin, name, d), ir::make_i32(0), true});
       }
       const Expr& promised = dims[d].extent;
-      if (promised && promised.op() == Op::Size && analysis::defining_extent(pipeline_, promised->name) == extent) {
+      if (promised && promised.op() == Op::Size &&
+          analysis::defining_extent(pipeline_, promised->name) == extent) {
         sizes_[promised] = extent;
       } else if (promised) {
         promises_.push_back({extent, promised});
@@ -122,8 +128,10 @@ class Resolver {
     }
     Check& check = program_.check(holds);
     check.is_assumption = promise.is_assumption;
-    check << concat(is_input ? "input '" : "output '", symbol->name, "' has the ", ir::op_name(symbol.op()), ' ')
-          << symbol << concat(" in dimension ", symbol->index, ", but the pipeline needs ") << value;
+    check << concat(is_input ? "input '" : "output '", symbol->name, "' has the ",
+                    ir::op_name(symbol.op()), ' ')
+          << symbol << concat(" in dimension ", symbol->index, ", but the pipeline needs ")
+          << value;
     if (!ir::as_int(promise.value)) check << concat(" (", ir::to_string(promise.value), ')');
     check << ". Pass a buffer of that shape.";
   }
@@ -135,13 +143,15 @@ class Resolver {
       if (!declared) continue;
       const Expr limit = program_.resolve(ir::cast(param.type, declared));
       // Built unsimplified, since the simplifier is about to take the range for granted.
-      Check& check = program_.checks.emplace_back(Check{is_lowest ? ir::le(limit, value) : ir::le(value, limit)});
+      Check& check = program_.checks.emplace_back(
+          Check{is_lowest ? ir::le(limit, value) : ir::le(value, limit)});
       check << concat("parameter '", param.name, "' is ") << value
             << (is_lowest ? ", but must be at least " : ", but must be at most ") << limit << ".";
     }
     const auto lowest = ir::as_int(param.lowest);
     const auto highest = ir::as_int(param.highest);
-    if (lowest && highest && param.type != UInt(64)) program_.simplify.assume(value, {*lowest, *highest});
+    if (lowest && highest && param.type != UInt(64))
+      program_.simplify.assume(value, {*lowest, *highest});
   }
 
   void resolve(schedule::StageSchedule& stage) {
@@ -164,7 +174,8 @@ class Resolver {
         var.extent = program_.resolve(var.extent);
       }
     }
-    for (schedule::StageSchedule& stage : program_.scheduled.funcs.at(func.name).stages) resolve(stage);
+    for (schedule::StageSchedule& stage : program_.scheduled.funcs.at(func.name).stages)
+      resolve(stage);
   }
 
   Program& program_;

@@ -10,7 +10,9 @@ using ir::Expr;
 using ir::Stmt;
 using ir::StmtKind;
 
-bool is_private_array(const Stmt& s) { return s->kind == StmtKind::Allocate && s->memory == ir::Memory::Private; }
+bool is_private_array(const Stmt& s) {
+  return s->kind == StmtKind::Allocate && s->memory == ir::Memory::Private;
+}
 
 class Scalarizer {
  public:
@@ -25,7 +27,8 @@ class Scalarizer {
     });
     const Stmt with_loads = ir::rewrite_exprs(launch, [&](const Expr& e) {
       if (e.op() != ir::Op::Load || !is_split(e->name)) return e;
-      return ir::make({ir::Op::Load, e.type(), {ir::make_i32(0)}, elements_.at(e->name).at(e[0]->index)});
+      return ir::make(
+          {ir::Op::Load, e.type(), {ir::make_i32(0)}, elements_.at(e->name).at(e[0]->index)});
     });
     return ir::rewrite_stmts(with_loads, [&](const Stmt& s) { return rename(s); });
   }
@@ -42,7 +45,9 @@ class Scalarizer {
     }
   }
 
-  bool is_split(const std::string& array) const { return elements_.contains(array) && !indexed_.contains(array); }
+  bool is_split(const std::string& array) const {
+    return elements_.contains(array) && !indexed_.contains(array);
+  }
 
   Stmt rename(const Stmt& s) const {
     if ((s->kind != StmtKind::Store && !is_private_array(s)) || !is_split(s->name)) return s;
@@ -82,7 +87,8 @@ Stmt with_declarations_first(const Stmt& launch) {
 void scalarize_arrays(Program& program) {
   program.body = ir::rewrite_stmts(program.body, [&](const Stmt& s) {
     if (s->kind != StmtKind::Launch) return s;
-    return Scalarizer(program).run(s->loop == ir::LoopKind::GpuBlock ? with_declarations_first(s) : s);
+    return Scalarizer(program).run(s->loop == ir::LoopKind::GpuBlock ? with_declarations_first(s)
+                                                                     : s);
   });
 }
 

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <set>
 
+#include <bromide/error.h>
+
 #include "ir/build.h"
 #include "lower/passes.h"
 #include "support/text.h"
@@ -36,7 +38,9 @@ Traffic traffic_of(const Program& program, const Stmt& s) {
   return traffic;
 }
 
-bool is_shared_array(const Stmt& s) { return s->kind == StmtKind::Allocate && s->memory == ir::Memory::Shared; }
+bool is_shared_array(const Stmt& s) {
+  return s->kind == StmtKind::Allocate && s->memory == ir::Memory::Shared;
+}
 
 // Arrays whose lifetimes do not meet get the same bytes.
 class Packer {
@@ -56,7 +60,8 @@ class Packer {
   SharedLayout pack() {
     std::vector<Array*> order;
     for (auto& [name, array] : arrays_) order.push_back(&array);
-    std::stable_sort(order.begin(), order.end(), [](const Array* a, const Array* b) { return a->first < b->first; });
+    std::stable_sort(order.begin(), order.end(),
+                     [](const Array* a, const Array* b) { return a->first < b->first; });
     SharedLayout layout;
     int64_t fixed_bytes = 0;
     for (Array* array : order) {
@@ -79,16 +84,22 @@ class Packer {
     if (a == b) return true;
     const auto one = arrays_.find(a);
     const auto other = arrays_.find(b);
-    return one != arrays_.end() && other != arrays_.end() && share_bytes(one->second, other->second);
+    return one != arrays_.end() && other != arrays_.end() &&
+           share_bytes(one->second, other->second);
   }
 
  private:
-  static int64_t end_of(const Array& array) { return array.offset + ir::as_int(array.bytes).value_or(0); }
-  static bool share_bytes(const Array& a, const Array& b) { return a.offset < end_of(b) && b.offset < end_of(a); }
+  static int64_t end_of(const Array& array) {
+    return array.offset + ir::as_int(array.bytes).value_or(0);
+  }
+  static bool share_bytes(const Array& a, const Array& b) {
+    return a.offset < end_of(b) && b.offset < end_of(a);
+  }
 
   const Array* first_obstacle(const Array& array) const {
     for (const Array* other : placed_) {
-      if (other->first <= array.last && array.first <= other->last && share_bytes(array, *other)) return other;
+      if (other->first <= array.last && array.first <= other->last && share_bytes(array, *other))
+        return other;
     }
     return nullptr;
   }
@@ -103,10 +114,12 @@ class Packer {
     }
     const Names outer = in_scope_;
     for (const Stmt& child : s->body) {
-      if (s->kind != StmtKind::For || ir::any_stmt(child, is_shared_array)) find_lifetimes(child);
+      if (s->kind != StmtKind::For || ir::any_stmt(child, &is_shared_array)) find_lifetimes(child);
     }
     if (is_shared_array(s)) in_scope_.erase(s->name);
-    if (outer.empty() || (s->kind != StmtKind::For && s->kind != StmtKind::Store && s->kind != StmtKind::If)) return;
+    if (outer.empty() ||
+        (s->kind != StmtKind::For && s->kind != StmtKind::Store && s->kind != StmtKind::If))
+      return;
     Traffic traffic = traffic_of(program_, s->kind == StmtKind::If ? ir::with_body(s, {}) : s);
     traffic.read.merge(traffic.written);
     for (const std::string& name : traffic.read) {
@@ -127,7 +140,8 @@ class Packer {
 
 class BarrierPlacer {
  public:
-  BarrierPlacer(const Program& program, const Packer& packer) : program_(program), packer_(packer) {}
+  BarrierPlacer(const Program& program, const Packer& packer)
+      : program_(program), packer_(packer) {}
 
   Stmt visit(const Stmt& s) {
     if (is_one_phase(s)) return after_barrier_if_needed(s, traffic_of(program_, s));
@@ -173,8 +187,8 @@ class BarrierPlacer {
   }
 
   bool conflicts(const Traffic& next) const {
-    return meet(unsynchronized_.written, next.read) || meet(unsynchronized_.written, next.written) ||
-           meet(unsynchronized_.read, next.written);
+    return meet(unsynchronized_.written, next.read) ||
+           meet(unsynchronized_.written, next.written) || meet(unsynchronized_.read, next.written);
   }
 
   Stmt after_barrier_if_needed(const Stmt& s, const Traffic& traffic, bool visit_again = false) {
@@ -195,8 +209,8 @@ void check_fits(Program& program, const SharedLayout& layout) {
   const std::string names = join(layout.arrays, "', '", [&](const ir::SharedArray& array) {
     return program.buffers.at(array.name).label;
   });
-  const std::string cure = concat(" bytes of shared memory for each block, and the device allows ", limit,
-                                  ". Use smaller tiles, or store_in(MemoryType::Heap).");
+  const std::string cure = concat(" bytes of shared memory for each block, and the device allows ",
+                                  limit, ". Use smaller tiles, or store_in(MemoryType::Heap).");
   const auto bytes = ir::as_int(layout.bytes);
   if (bytes > limit) throw CompileError(concat("storing '", names, "' takes ", *bytes, cure));
   program.check(ir::le(layout.bytes, ir::make_int(Int(64), limit)))
@@ -210,7 +224,8 @@ void share_memory(Program& program) {
     if (launch->kind != StmtKind::Launch) return launch;
     Packer packer(program, launch);
     const SharedLayout& layout = program.shared_layouts[launch->name] = packer.pack();
-    const Stmt bare = ir::rewrite_stmts(launch, [](const Stmt& s) { return is_shared_array(s) ? s->body[0] : s; });
+    const Stmt bare = ir::rewrite_stmts(
+        launch, [](const Stmt& s) { return is_shared_array(s) ? s->body[0] : s; });
     if (launch->loop != ir::LoopKind::GpuBlock) return bare;
     check_fits(program, layout);
     return launch->block_size > 1 ? BarrierPlacer(program, packer).visit(bare) : bare;

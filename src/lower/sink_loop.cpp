@@ -13,7 +13,10 @@ using ir::StmtKind;
 class Sinker {
  public:
   Sinker(Program& program, const Stmt& loop, FunctionRef<bool(const Stmt&)> may_stay_inside)
-      : program_(program), loop_(loop), may_stay_inside_(may_stay_inside), intervals_(program.simplify) {
+      : program_(program),
+        loop_(loop),
+        may_stay_inside_(may_stay_inside),
+        intervals_(program.simplify) {
     vary_loop(intervals_, loop);
   }
 
@@ -36,7 +39,8 @@ class Sinker {
     }
     ir::StmtNode longest = *s;
     longest.exprs = {common_extent(s)};
-    const Stmt guard = ir::make_stmt({.kind = StmtKind::If, .exprs = {ir::lt(ir::make_var(s->name), s->exprs[0])}});
+    const Stmt guard = ir::make_stmt(
+        {.kind = StmtKind::If, .exprs = {ir::lt(ir::make_var(s->name), s->exprs[0])}});
     longest.body = {sink_guarded(guard, s->body[0])};
     return ir::make_stmt(std::move(longest));
   }
@@ -59,7 +63,8 @@ class Sinker {
   }
 
   Stmt wrap(Stmt s) const {
-    for (auto guard = guards_.rbegin(); guard != guards_.rend(); ++guard) s = ir::with_body(*guard, {s});
+    for (auto guard = guards_.rbegin(); guard != guards_.rend(); ++guard)
+      s = ir::with_body(*guard, {s});
     return ir::with_body(loop_, {s});
   }
 

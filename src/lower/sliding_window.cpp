@@ -13,8 +13,10 @@ bool depends_on(const analysis::Interval& side, const std::string& var) {
   return ir::uses_var(side.lo, var) || ir::uses_var(side.hi, var);
 }
 
-// Sliding takes the previous iteration's values for granted, so it must have got as far as this one.
-bool previous_got_past(Program& program, const Stmt& s, const std::string& var, ir::Substitution& previous) {
+// Sliding takes the previous iteration's values for granted, so it must have got as far as this
+// one.
+bool previous_got_past(Program& program, const Stmt& s, const std::string& var,
+                       ir::Substitution& previous) {
   if (s->kind != StmtKind::For && s->kind != StmtKind::If) return true;
   const Expr& control = s->exprs[0];
   if (control->reads_memory) return false;
@@ -59,7 +61,8 @@ std::optional<Slide> find_slide(Program& program, const ir::Func& func, const an
       }
     }
     if (!slides || program.simplify.proves(ir::lt(previous(side.hi), side.lo))) continue;
-    const Expr continues = ir::both(ir::lt(ir::make_i32(0), counter), ir::le(previous(side.lo), side.lo));
+    const Expr continues =
+        ir::both(ir::lt(ir::make_i32(0), counter), ir::le(previous(side.lo), side.lo));
     const Expr first_new = ir::select(continues, max(side.lo, previous(side.hi) + 1), side.lo);
     return Slide{position, *dimension, program.simplify(first_new)};
   }

@@ -1,6 +1,7 @@
 // Reuse between iterations: a Func stored outside a serial loop computes only what is new in each.
 //
-//   for y: compute f over [y - 1, y + 1]    =>    for y: compute f over [y == 0 ? -1 : y + 1, y + 1]
+//   for y: compute f over [y - 1, y + 1]    =>    for y: compute f over [y == 0 ? -1 : y + 1, y +
+//   1]
 #pragma once
 
 #include <optional>

@@ -33,13 +33,16 @@ class Speculator {
     return program_.storage.at(storage).memory == ir::Memory::Private;
   }
 
-  // Running it for a point outside must have no effect, and must not read what another thread writes.
+  // Running it for a point outside must have no effect, and must not read what another thread
+  // writes.
   bool is_harmless(const Stmt& guarded) const {
     return !ir::any_stmt(guarded, [&](const Stmt& s) {
       for (const Expr& e : s->exprs) {
         if (s->kind != StmtKind::Provide && e->reads_memory) return true;
-        if (s->kind == StmtKind::Provide && !is_private(s->name) && analysis::calls(e, s->name)) return true;
-        if (ir::any_node(e, [](const Expr& node) { return node.op() == ir::Op::Print; })) return true;
+        if (s->kind == StmtKind::Provide && !is_private(s->name) && analysis::calls(e, s->name))
+          return true;
+        if (ir::any_node(e, [](const Expr& node) { return node.op() == ir::Op::Print; }))
+          return true;
       }
       return false;
     });
@@ -50,7 +53,9 @@ class Speculator {
     if (position->reads_memory) return true;
     for (const Stmt& guard : lifted_) {
       if ((guard->exprs[0]->variables & position->variables) == 0) continue;
-      const auto shared = [&](const Expr& e) { return e.op() == ir::Op::Var && ir::uses_var(position, e->name); };
+      const auto shared = [&](const Expr& e) {
+        return e.op() == ir::Op::Var && ir::uses_var(position, e->name);
+      };
       if (ir::any_node(guard->exprs[0], shared)) return true;
     }
     return false;
@@ -59,7 +64,8 @@ class Speculator {
   bool is_inside(const Stmt& provide) {
     const Storage& storage = program_.storage.at(provide->name);
     for (int d = 0; d < provide->rank; ++d) {
-      if (clamp_into(program_, provide->exprs[d], storage.extents[d]) != provide->exprs[d]) return false;
+      if (clamp_into(program_, provide->exprs[d], storage.extents[d]) != provide->exprs[d])
+        return false;
     }
     return true;
   }
@@ -76,7 +82,8 @@ class Speculator {
       }
       return ir::with_args(e, std::move(at));
     };
-    ir::StmtNode node = *ir::map_own_exprs(s, [&](const Expr& e) { return ir::rewrite(e, clamp_call, memo); });
+    ir::StmtNode node =
+        *ir::map_own_exprs(s, [&](const Expr& e) { return ir::rewrite(e, clamp_call, memo); });
     // Nobody reads a private element outside the region, so it may as well be written.
     const bool writes_freely = is_private(s->name) && is_inside(s);
     std::vector<Expr> conditions;
@@ -93,6 +100,8 @@ class Speculator {
 
 }  // namespace
 
-Stmt speculate(Program& program, const Stmt& tile) { return Speculator(program).visit(tile, false); }
+Stmt speculate(Program& program, const Stmt& tile) {
+  return Speculator(program).visit(tile, false);
+}
 
 }  // namespace bromide::lower

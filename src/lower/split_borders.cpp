@@ -14,7 +14,9 @@ using ir::StmtKind;
 // A longer serial loop is not part of a tile: one iteration at the border would slow all of them.
 constexpr int64_t kLongestLoopInTile = 16;
 
-bool expands(const Stmt& s) { return s->is_loop(LoopKind::Unrolled) || s->is_loop(LoopKind::Vector); }
+bool expands(const Stmt& s) {
+  return s->is_loop(LoopKind::Unrolled) || s->is_loop(LoopKind::Vector);
+}
 
 class BorderSplitter {
  public:
@@ -22,18 +24,20 @@ class BorderSplitter {
 
   // Each phase decides for the whole block, so no warp diverges.
   Stmt on_gpu(const Stmt& s) {
-    if (!s->is_loop(LoopKind::GpuThread)) return ir::map_children(s, [&](const Stmt& child) { return on_gpu(child); });
+    if (!s->is_loop(LoopKind::GpuThread))
+      return ir::map_children(s, [&](const Stmt& child) { return on_gpu(child); });
     const Interior interior = find_interior(program_, s, false);
     return ir::make_if(interior.condition, trim_reductions(speculate(program_, interior.body)),
                        speculate(program_, s));
   }
 
   Stmt on_cpu(const Stmt& s) {
-    if (!ir::any_stmt(s, expands)) return s;
+    if (!ir::any_stmt(s, &expands)) return s;
     if (s->kind == StmtKind::For || s->kind == StmtKind::Realize) {
       const Interior interior = find_interior(program_, s, false);
       if (!sweeps(s, interior)) {
-        if (ir::is_const(interior.condition, 1)) return trim_reductions(speculate(program_, interior.body));
+        if (ir::is_const(interior.condition, 1))
+          return trim_reductions(speculate(program_, interior.body));
         return ir::make_if(interior.condition, trim_reductions(speculate(program_, interior.body)),
                            rolled(speculate(program_, s)));
       }
@@ -58,7 +62,8 @@ class BorderSplitter {
 
   // The unrolled steps of a split reduction test its end once, not each for itself.
   Stmt trim_reductions(const Stmt& s) {
-    if (!expands(s)) return ir::map_children(s, [&](const Stmt& child) { return trim_reductions(child); });
+    if (!expands(s))
+      return ir::map_children(s, [&](const Stmt& child) { return trim_reductions(child); });
     if (!ir::any_stmt(s, [](const Stmt& inner) { return inner->kind == StmtKind::If; })) return s;
     const Interior interior = find_interior(program_, s, true);
     if (interior.loops_involved.empty()) return s;

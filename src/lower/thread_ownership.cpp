@@ -16,7 +16,10 @@ using ir::Stmt;
 class Ownership {
  public:
   Ownership(Program& program, const Stmt& realize, int block_size)
-      : program_(program), simplify_(program.simplify), name_(realize->name), block_size_(block_size) {}
+      : program_(program),
+        simplify_(program.simplify),
+        name_(realize->name),
+        block_size_(block_size) {}
 
   bool holds = true;
   std::vector<Range> offsets;  // of each dimension, from the thread's own position
@@ -42,7 +45,8 @@ class Ownership {
     int64_t threads = 1;
     for (const Stmt& loop : loops) {
       extents.push_back(loop->exprs[0]);
-      threads = std::min<int64_t>(threads * ir::as_int(loop->exprs[0]).value_or(INT32_MAX), INT32_MAX);
+      threads =
+          std::min<int64_t>(threads * ir::as_int(loop->exprs[0]).value_or(INT32_MAX), INT32_MAX);
     }
     if (threads_.empty()) {
       extents_ = extents;
@@ -79,7 +83,8 @@ class Ownership {
     // Threads that share a position would each need the others' stores.
     for (const Expr& thread : threads_) {
       bool separates = ir::is_const(simplify_(thread), 0);
-      for (const Expr& position : positions) separates = separates || ir::uses_var(position, thread->name);
+      for (const Expr& position : positions)
+        separates = separates || ir::uses_var(position, thread->name);
       holds = holds && separates;
     }
     return own;
@@ -90,7 +95,8 @@ class Ownership {
     bool on_other = atom->reads_memory;
     ir::for_each_node(atom, [&](const Expr& e) {
       if (e.op() != ir::Op::Var) return;
-      (std::find(threads_.begin(), threads_.end(), e) != threads_.end() ? on_thread : on_other) = true;
+      (std::find(threads_.begin(), threads_.end(), e) != threads_.end() ? on_thread : on_other) =
+          true;
     });
     holds = holds && !(on_thread && on_other);
     return on_thread;
@@ -116,7 +122,8 @@ class Ownership {
 
 }  // namespace
 
-Stmt divide_among_threads(Program& program, const Stmt& realize, int block_size, int64_t most_bytes) {
+Stmt divide_among_threads(Program& program, const Stmt& realize, int block_size,
+                          int64_t most_bytes) {
   Ownership ownership(program, realize, block_size);
   ownership.visit(realize->body[0], false);
   if (!ownership.holds) return nullptr;

@@ -9,6 +9,7 @@ namespace bromide::lower {
 
 /// The Realize with each thread's share as its Storage, or null if threads exchange values through
 /// it or a share exceeds `most_bytes`.
-ir::Stmt divide_among_threads(Program& program, const ir::Stmt& realize, int block_size, int64_t most_bytes);
+ir::Stmt divide_among_threads(Program& program, const ir::Stmt& realize, int block_size,
+                              int64_t most_bytes);
 
 }  // namespace bromide::lower

@@ -1,3 +1,5 @@
+#include <bromide/error.h>
+
 #include "analysis/value_bounds.h"
 #include "ir/build.h"
 #include "lower/passes.h"
@@ -18,13 +20,15 @@ Stmt expanded(Program& program, const Stmt& loop) {
   int64_t statements = 0;
   ir::for_each_stmt(loop, [&](const Stmt&) { statements += extent; });
   if (statements > 4 * kMostStatements) {
-    throw CompileError(concat("unrolling '", loop->var, "' of '", loop->label, "' would make more than ", kMostStatements,
+    throw CompileError(concat("unrolling '", loop->var, "' of '", loop->label,
+                              "' would make more than ", kMostStatements,
                               " statements. Unroll or vectorize less."));
   }
   std::vector<Stmt> copies;
   for (int64_t i = 0; i < extent; ++i) {
     ir::Substitution iteration({{loop->name, ir::make_i32(i)}});
-    copies.push_back(program.simplified(ir::map_exprs(loop->body[0], [&](const Expr& e) { return iteration(e); })));
+    copies.push_back(program.simplified(
+        ir::map_exprs(loop->body[0], [&](const Expr& e) { return iteration(e); })));
   }
   return ir::make_block(copies);
 }
@@ -37,7 +41,9 @@ Stmt with_constants_folded(Program& program, const Stmt& s) {
     if (buffer.ref.kind != rt::BufferRef::Kind::Constant) return e;
     const ir::Constant& constant = program.pipeline.constants[buffer.ref.index];
     const int64_t position = ir::as_int(program.simplify(e[0])).value_or(-1);
-    return position >= 0 && position < analysis::element_count(constant) ? analysis::element_of(constant, position) : e;
+    return position >= 0 && position < analysis::element_count(constant)
+               ? analysis::element_of(constant, position)
+               : e;
   }));
 }
 
@@ -51,7 +57,8 @@ void unroll_loops(Program& program) {
       return lanes || s->is_loop(LoopKind::Unrolled) ? expanded(program, s) : s;
     });
   });
-  if (!program.pipeline.constants.empty()) program.body = with_constants_folded(program, program.body);
+  if (!program.pipeline.constants.empty())
+    program.body = with_constants_folded(program, program.body);
 }
 
 }  // namespace bromide::lower

@@ -41,7 +41,8 @@ class Verifier {
     if (e.op() == Op::Var && !scope_.contains(e->name)) {
       require(false, concat("'", e->name, "' is used out of scope"));
     }
-    const bool one_type = (e.op() >= Op::Add && e.op() <= Op::Max) || (e.op() >= Op::Eq && e.op() <= Op::Or);
+    const bool one_type =
+        (e.op() >= Op::Add && e.op() <= Op::Max) || (e.op() >= Op::Eq && e.op() <= Op::Or);
     require(!one_type || e[0].type() == e[1].type(), "operands differ in type");
   }
 

@@ -76,7 +76,8 @@ void redirect_calls(ir::Func& consumer, const std::string& callee, const std::st
     return ir::make_call(e.type(), replacement, e->args, static_cast<int>(e->index));
   };
   for (ir::Definition& stage : consumer.stages) {
-    analysis::map_definition(stage, [&](const ir::Expr& e) { return ir::rewrite(e, redirect, memo); });
+    analysis::map_definition(stage,
+                             [&](const ir::Expr& e) { return ir::rewrite(e, redirect, memo); });
   }
 }
 

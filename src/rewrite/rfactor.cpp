@@ -25,8 +25,9 @@ analysis::Reduction checked_reduction(const ir::Func& func, int stage, const ir:
   bool outside_kept = false;
   for (const ir::DomainVar& var : func.stages[stage].domain.vars) {
     if (outside_kept && !kept.contains(var.name) && !reduction->commutative) {
-      throw CompileError(concat("this update of '", func.name, "' depends on the order of its terms, so '",
-                                var.name, "' must be kept along with the variables inside it."));
+      throw CompileError(concat("this update of '", func.name,
+                                "' depends on the order of its terms, so '", var.name,
+                                "' must be kept along with the variables inside it."));
     }
     outside_kept = outside_kept || kept.contains(var.name);
   }

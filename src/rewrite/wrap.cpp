@@ -9,7 +9,8 @@
 namespace bromide::rewrite {
 namespace {
 
-ir::Func forwarder(const ir::Pipeline& pipeline, const std::string& wrapped, const std::string& name) {
+ir::Func forwarder(const ir::Pipeline& pipeline, const std::string& wrapped,
+                   const std::string& name) {
   if (const ir::Func* func = pipeline.find_func(wrapped)) {
     return make_func(name, var_names(*func), call(*func, func->stages[0].args));
   }
@@ -38,8 +39,8 @@ std::set<std::string> direct_readers(const ir::Pipeline& pipeline, const std::st
     }
   }
   if (readers.empty()) {
-    throw CompileError(concat("'", consumer, "' does not read '", wrapped,
-                              "'. Name one of the Funcs that do."));
+    throw CompileError(
+        concat("'", consumer, "' does not read '", wrapped, "'. Name one of the Funcs that do."));
   }
   return readers;
 }

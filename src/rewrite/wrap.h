@@ -1,4 +1,5 @@
-// `in` and `clone_in`: give some consumers a Func of their own to read, which can be scheduled apart.
+// `in` and `clone_in`: give some consumers a Func of their own to read, which can be scheduled
+// apart.
 //
 //   g(x) = f(x) + f(x + 1)    =>    w(x) = f(x)
 //                                   g(x) = w(x) + w(x + 1)

@@ -13,11 +13,14 @@ using Kind = ir::DirectiveArg::Kind;
 
 namespace {
 
-bool is_name(const ir::DirectiveArg& arg) { return arg.kind == Kind::Name || arg.text == kOutermost; }
+bool is_name(const ir::DirectiveArg& arg) {
+  return arg.kind == Kind::Name || arg.text == kOutermost;
+}
 
 ir::Expr checked_value(const ir::Expr& value) {
   if (!ir::is_uniform(value)) {
-    Invocation::refuse("an argument uses a Var or a Func. It may use only constants, parameters and sizes.");
+    Invocation::refuse(
+        "an argument uses a Var or a Func. It may use only constants, parameters and sizes.");
   }
   return analysis::Simplifier()(value);
 }

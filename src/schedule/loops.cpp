@@ -98,14 +98,17 @@ class Nest {
         factors.size() != whole.size() || tails.size() != whole.size()) {
       call_.refuse_arguments();
     }
-    for (size_t i = 0; i < whole.size(); ++i) split(whole[i], outer[i], inner[i], factors[i], tails[i]);
+    for (size_t i = 0; i < whole.size(); ++i)
+      split(whole[i], outer[i], inner[i], factors[i], tails[i]);
     Names order = inner;
     order.insert(order.end(), outer.begin(), outer.end());
     reorder(order);
   }
 
   /// For the loops that a directive makes without naming them.
-  std::string fresh_name(const std::string& base) const { return concat(base, '.', stage_.next_id); }
+  std::string fresh_name(const std::string& base) const {
+    return concat(base, '.', stage_.next_id);
+  }
 
  private:
   size_t find(const std::string& name) const {
@@ -114,8 +117,8 @@ class Nest {
       if (stage_.loops[i].name == name) return i;
       if (stage_.loops[i].name != kOutermost) known.push_back(stage_.loops[i].name);
     }
-    Invocation::refuse(concat("this stage has no loop '", name, "'. Its loops, innermost first, are (",
-                              join(known, ", "), ")."));
+    Invocation::refuse(concat("this stage has no loop '", name,
+                              "'. Its loops, innermost first, are (", join(known, ", "), ")."));
   }
 
   static void set_identity(Loop& loop, int id, const std::string& name) {
@@ -142,12 +145,14 @@ class Nest {
 
   void check_tail(const Loop& loop, Tail tail) const {
     if (loop.reduces && (tail == Tail::RoundUp || tail == Tail::ShiftInwards)) {
-      Invocation::refuse(concat("'", loop.name, "' belongs to a reduction domain, so this tail would "
+      Invocation::refuse(concat("'", loop.name,
+                                "' belongs to a reduction domain, so this tail would "
                                 "add or repeat terms. Use TailStrategy::GuardWithIf."));
     }
     if (call_.directive.stage > 0 && tail == Tail::ShiftInwards) {
-      Invocation::refuse("ShiftInwards would apply an update twice to some elements. Use "
-                         "TailStrategy::GuardWithIf or RoundUp.");
+      Invocation::refuse(
+          "ShiftInwards would apply an update twice to some elements. Use "
+          "TailStrategy::GuardWithIf or RoundUp.");
     }
   }
 
@@ -162,8 +167,9 @@ class Nest {
     if (stage_.races_allowed || dependent(order) == dependent(stage_.loops)) return;
     const auto reduction = analysis::as_reduction(call_.func(), call_.directive.stage);
     if (!reduction || !reduction->commutative) {
-      Invocation::refuse("this changes the order of the reduction's steps, and the update is not "
-                         "known to be associative and commutative. Keep the domain's variables in order.");
+      Invocation::refuse(
+          "this changes the order of the reduction's steps, and the update is not "
+          "known to be associative and commutative. Keep the domain's variables in order.");
     }
   }
 
@@ -180,7 +186,8 @@ Names slice(const Names& names, size_t part, size_t size) {
 void skip_device_api(Invocation& call) {
   const std::string api = call.optional_word("DeviceAPI");
   if (!api.empty() && api != "Default_GPU" && api != "CUDA" && api != "OpenCL") {
-    Invocation::refuse(concat("DeviceAPI::", api, " is not supported. Use Default_GPU, CUDA or OpenCL."));
+    Invocation::refuse(
+        concat("DeviceAPI::", api, " is not supported. Use Default_GPU, CUDA or OpenCL."));
   }
 }
 
@@ -282,8 +289,9 @@ void atomic(Invocation& call) {
     Invocation::refuse("the update is not known to be associative. If it is, write atomic(true).");
   }
   if (call.func().tuple_size() > 1 && (!reduction || !reduction->commutative)) {
-    Invocation::refuse("the elements of this tuple depend on each other, and cannot be updated "
-                       "atomically together. Use rfactor().");
+    Invocation::refuse(
+        "the elements of this tuple depend on each other, and cannot be updated "
+        "atomically together. Use rfactor().");
   }
   stage.atomic = true;
 }
@@ -309,7 +317,8 @@ std::vector<Method> loop_methods() {
       {"split", "old, outer, inner, factor[, tail]", split},
       {"fuse", "inner, outer, fused", fuse},
       {"rename", "old, new", rename},
-      {"reorder", "innermost, ..., outermost", [](Invocation& call) { Nest(call).reorder(call.names()); }},
+      {"reorder", "innermost, ..., outermost",
+       [](Invocation& call) { Nest(call).reorder(call.names()); }},
       {"tile", kTileUsage, [](Invocation& call) { tile(call); }},
       {"serial", "x", [](Invocation& call) { Nest(call).mark(call.name(), LoopKind::Serial); }},
       {"parallel", "x[, task_size[, tail]]", mark_or_split<LoopKind::Parallel>},
@@ -322,7 +331,9 @@ std::vector<Method> loop_methods() {
       {"gpu", "blocks..., threads...", gpu},
       {"gpu_single_thread", "", gpu_single_thread},
       {"gpu_block_size", "threads",
-       [](Invocation& call) { call.stage().block_size = static_cast<int>(call.positive_constant()); }},
+       [](Invocation& call) {
+         call.stage().block_size = static_cast<int>(call.positive_constant());
+       }},
       {"atomic", "[true]", atomic},
       {"allow_race_conditions", "", [](Invocation& call) { call.stage().races_allowed = true; }},
       {"specialize", "condition", specialize},

@@ -13,7 +13,8 @@ using Kind = ir::DirectiveArg::Kind;
 Level read_level(Invocation& call) {
   Level level{.kind = Level::Kind::Loop, .func = call.name(), .location = call.directive.location};
   level.var = call.name();
-  if (call.next_is(Kind::Value)) level.stage = static_cast<int>(ir::as_int(call.value()).value_or(-1));
+  if (call.next_is(Kind::Value))
+    level.stage = static_cast<int>(ir::as_int(call.value()).value_or(-1));
   if (level.func == call.directive.func) {
     Invocation::refuse("a Func cannot be placed in its own loops. Name one of its consumers.");
   }
@@ -25,8 +26,9 @@ void place(Invocation& call, Level FuncSchedule::* which, Level level) {
   if (call.scheduled.pipeline.find_output(call.directive.func) == nullptr) {
     schedule.*which = std::move(level);
   } else if (level.kind == Level::Kind::Loop) {
-    Invocation::refuse("an output is computed whole, at the root. To compute a copy of it here, "
-                       "schedule the Func that clone_in() makes.");
+    Invocation::refuse(
+        "an output is computed whole, at the root. To compute a copy of it here, "
+        "schedule the Func that clone_in() makes.");
   }
 }
 
@@ -59,7 +61,8 @@ void reorder_storage(Invocation& call) {
       Invocation::refuse(concat("'", name, "' is named twice."));
     }
     dims.push_back(dim);
-    places.push_back(static_cast<size_t>(std::find(order.begin(), order.end(), dim) - order.begin()));
+    places.push_back(
+        static_cast<size_t>(std::find(order.begin(), order.end(), dim) - order.begin()));
   }
   std::sort(places.begin(), places.end());
   for (size_t i = 0; i < dims.size(); ++i) order[places[i]] = dims[i];
@@ -99,9 +102,11 @@ std::vector<Method> placement_methods() {
   std::vector<Method> methods{
       {"compute_root", "", [](Invocation& call) { place(call, kCompute, {Level::Kind::Root}); }},
       {"compute_inline", "", [](Invocation& call) { place(call, kCompute, {}); }},
-      {"compute_at", "consumer, loop", [](Invocation& call) { place(call, kCompute, read_level(call)); }},
+      {"compute_at", "consumer, loop",
+       [](Invocation& call) { place(call, kCompute, read_level(call)); }},
       {"store_root", "", [](Invocation& call) { place(call, kStore, {Level::Kind::Root}); }},
-      {"store_at", "consumer, loop", [](Invocation& call) { place(call, kStore, read_level(call)); }},
+      {"store_at", "consumer, loop",
+       [](Invocation& call) { place(call, kStore, read_level(call)); }},
       {"store_in", "MemoryType::...", store_in},
       {"reorder_storage", "innermost, ..., outermost", reorder_storage},
       {"align_storage", "x, multiple", set_storage<&StorageDim::alignment>},
@@ -109,14 +114,31 @@ std::vector<Method> placement_methods() {
       {"fold_storage", "x, extent", set_storage<&StorageDim::fold>},
       {"bound", "x, min, extent", set_facts<&FuncDim::bound_min, &FuncDim::bound_extent>},
       {"bound_extent", "x, extent", set_facts<&FuncDim::bound_extent>},
-      {"set_estimate", "x, min, extent", set_facts<&FuncDim::estimated_min, &FuncDim::estimated_extent>},
+      {"set_estimate", "x, min, extent",
+       set_facts<&FuncDim::estimated_min, &FuncDim::estimated_extent>},
   };
   // Hints that change no result, and that lowering has no use for.
-  for (const std::string_view hint :
-       {"add_trace_tag", "align_extent", "always_partition", "always_partition_all", "async",
-        "bound_storage", "compute_with", "hexagon", "hoist_storage", "hoist_storage_root", "memoize",
-        "never_partition", "never_partition_all", "no_profiling", "partition", "prefetch",
-        "ring_buffer", "trace_loads", "trace_realizations", "trace_stores", "unscheduled"}) {
+  for (const std::string_view hint : {"add_trace_tag",
+                                      "align_extent",
+                                      "always_partition",
+                                      "always_partition_all",
+                                      "async",
+                                      "bound_storage",
+                                      "compute_with",
+                                      "hexagon",
+                                      "hoist_storage",
+                                      "hoist_storage_root",
+                                      "memoize",
+                                      "never_partition",
+                                      "never_partition_all",
+                                      "no_profiling",
+                                      "partition",
+                                      "prefetch",
+                                      "ring_buffer",
+                                      "trace_loads",
+                                      "trace_realizations",
+                                      "trace_stores",
+                                      "unscheduled"}) {
     methods.push_back({hint, "...", ignore});
   }
   return methods;

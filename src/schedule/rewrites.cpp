@@ -19,7 +19,8 @@ using Kind = ir::DirectiveArg::Kind;
 // Gives default schedules to the Funcs that a rule has added.
 void schedule_new_funcs(Scheduled& scheduled) {
   for (const ir::Func& func : scheduled.pipeline.funcs) {
-    if (!scheduled.funcs.contains(func.name)) scheduled.funcs.emplace(func.name, default_schedule(func));
+    if (!scheduled.funcs.contains(func.name))
+      scheduled.funcs.emplace(func.name, default_schedule(func));
   }
 }
 
@@ -37,7 +38,8 @@ std::vector<std::string> read_consumers(Invocation& call) {
 void wrap(Invocation& call, rewrite::Wrapper kind) {
   ir::Pipeline& pipeline = call.scheduled.pipeline;
   const std::string& wrapped = call.directive.func;
-  const bool is_buffer = pipeline.find_input(wrapped) != nullptr || pipeline.find_constant(wrapped) != nullptr;
+  const bool is_buffer =
+      pipeline.find_input(wrapped) != nullptr || pipeline.find_constant(wrapped) != nullptr;
   if (!is_buffer || kind == rewrite::Wrapper::Clone) call.func();
   const std::vector<std::string> named = read_consumers(call);
   if (named.empty() && kind == rewrite::Wrapper::Clone) call.refuse_arguments();
@@ -53,7 +55,8 @@ void wrap(Invocation& call, rewrite::Wrapper kind) {
     }
   }
   for (const ir::Func& func : pipeline.funcs) {
-    if (named.empty() && !wrappers.contains(func.name) && analysis::callees(func).contains(wrapped)) {
+    if (named.empty() && !wrappers.contains(func.name) &&
+        analysis::callees(func).contains(wrapped)) {
       consumers.push_back(func.name);
     }
   }
@@ -69,7 +72,8 @@ void wrap(Invocation& call, rewrite::Wrapper kind) {
 void bake_domain(ir::Definition& update, StageSchedule& stage) {
   analysis::Simplifier simplify;
   ById extents;
-  for (const ir::DomainVar& var : update.domain.vars) extents[stage.originals.at(var.name)] = var.extent;
+  for (const ir::DomainVar& var : update.domain.vars)
+    extents[stage.originals.at(var.name)] = var.extent;
   std::vector<Split> splits;
   for (const Split& split : stage.splits) {
     if (!split.reduces) continue;
@@ -100,14 +104,15 @@ void bake_domain(ir::Definition& update, StageSchedule& stage) {
       offsets[split->outer] = offsets.at(split->whole) / extents.at(split->inner);
       continue;
     }
-    const Expr offset = simplify(offsets.at(split->outer) * split->factor + offsets.at(split->inner));
+    const Expr offset =
+        simplify(offsets.at(split->outer) * split->factor + offsets.at(split->inner));
     const Expr& extent = extents.at(split->whole);
     offsets[split->whole] = offset;
     if (simplify.proves(ir::eq(extent % split->factor, ir::make_i32(0)))) continue;
     conditions.push_back(ir::lt(offset, extent));
     // The promise keeps bounds inference from reading past the domain.
-    offsets[split->whole] = ir::make(ir::Op::PromiseClamped, Int(32),
-                                     {offset, ir::make_i32(0), simplify(extent - 1)});
+    offsets[split->whole] =
+        ir::make(ir::Op::PromiseClamped, Int(32), {offset, ir::make_i32(0), simplify(extent - 1)});
   }
   ir::Bindings positions;
   for (const ir::DomainVar& var : update.domain.vars) {
@@ -149,7 +154,8 @@ void rfactor(Invocation& call) {
   const std::vector<rewrite::KeptVar> kept = read_kept_vars(call);
   StageSchedule& merge = call.stage();
   const int index = call.directive.stage;
-  if (index == 0) Invocation::refuse("only an update has a reduction. Write update(0).rfactor(...).");
+  if (index == 0)
+    Invocation::refuse("only an update has a reduction. Write update(0).rfactor(...).");
   if (!call.directive.conditions.empty() || !merge.specializations.empty()) {
     Invocation::refuse("the stage is specialized. Call rfactor first, and specialize its results.");
   }
@@ -158,10 +164,12 @@ void rfactor(Invocation& call) {
     for (const Loop& loop : merge.loops) {
       found = found || (loop.reduces && loop.name == var.domain_var);
       if (loop.name == var.pure_var) {
-        Invocation::refuse(concat("this stage already has a loop '", loop.name, "'. Use a new name."));
+        Invocation::refuse(
+            concat("this stage already has a loop '", loop.name, "'. Use a new name."));
       }
     }
-    if (!found) Invocation::refuse(concat("this stage has no reduction loop '", var.domain_var, "'."));
+    if (!found)
+      Invocation::refuse(concat("this stage has no reduction loop '", var.domain_var, "'."));
   }
   bake_domain(call.func().stages[index], merge);
   rewrite::rfactor(call.scheduled.pipeline, call.directive.func, index, kept, call.result());

@@ -33,7 +33,8 @@ void check_races(const ir::Func& func, int stage, const StageSchedule& schedule)
   }
   if (schedule.atomic || schedule.races_allowed) return;
   for (const Loop& loop : schedule.loops) {
-    if (loop.independent || loop.kind == ir::LoopKind::Serial || loop.kind == ir::LoopKind::Unrolled) {
+    if (loop.independent || loop.kind == ir::LoopKind::Serial ||
+        loop.kind == ir::LoopKind::Unrolled) {
       continue;
     }
     ir::fail_at(loop.location,
@@ -49,10 +50,11 @@ StageSchedule default_schedule(const ir::Func& func, int stage) {
   StageSchedule schedule;
   const auto add = [&](const std::string& name, bool reduces) {
     schedule.originals[name] = schedule.next_id;
-    schedule.loops.push_back({.id = schedule.next_id++,
-                              .name = name,
-                              .reduces = reduces,
-                              .independent = !reduces || analysis::is_independent(func, stage, name)});
+    schedule.loops.push_back(
+        {.id = schedule.next_id++,
+         .name = name,
+         .reduces = reduces,
+         .independent = !reduces || analysis::is_independent(func, stage, name)});
   };
   for (const ir::DomainVar& var : func.stages[stage].domain.vars) add(var.name, true);
   for (int d = 0; d < func.rank(); ++d) {
@@ -87,9 +89,9 @@ void apply(Scheduled& scheduled, const ir::Directive& directive) {
   try {
     const auto method = methods().find(directive.method);
     if (method == methods().end()) {
-      Invocation::refuse(concat("there is no such directive. There are: ",
-                                join(methods(), ", ", [](const auto& entry) { return entry.first; }),
-                                '.'));
+      Invocation::refuse(
+          concat("there is no such directive. There are: ",
+                 join(methods(), ", ", [](const auto& entry) { return entry.first; }), '.'));
     }
     Invocation call(scheduled, directive);
     call.usage = method->second.usage;

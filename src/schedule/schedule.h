@@ -21,9 +21,9 @@ struct Loop {
   int id = 0;
   std::string name;
   ir::LoopKind kind = ir::LoopKind::Serial;
-  bool reduces = false;      // derives from a domain's variable
-  bool independent = true;   // its iterations touch different elements
-  ir::Location location;     // of the directive that set `kind`
+  bool reduces = false;     // derives from a domain's variable
+  bool independent = true;  // its iterations touch different elements
+  ir::Location location;    // of the directive that set `kind`
 };
 
 /// whole = outer * factor + inner. For a fuse, `whole` is made from the other two.

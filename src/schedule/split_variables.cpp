@@ -4,7 +4,8 @@
 
 namespace bromide::schedule {
 
-void derive_extents(const std::vector<Split>& splits, ById& extents, analysis::Simplifier& simplify) {
+void derive_extents(const std::vector<Split>& splits, ById& extents,
+                    analysis::Simplifier& simplify) {
   const ir::Expr zero = ir::make_i32(0);
   for (const Split& split : splits) {
     if (split.is_fuse) {

@@ -12,6 +12,7 @@ namespace bromide::schedule {
 using ById = std::map<int, ir::Expr>;
 
 /// Adds the extent of every variable that `splits` make to those of the originals.
-void derive_extents(const std::vector<Split>& splits, ById& extents, analysis::Simplifier& simplify);
+void derive_extents(const std::vector<Split>& splits, ById& extents,
+                    analysis::Simplifier& simplify);
 
 }  // namespace bromide::schedule
