@@ -1,0 +1,159 @@
+#include <CLI/CLI.hpp>
+
+#include "compile/options.h"
+#include "request.h"
+#include "support/text.h"
+
+namespace bromide::cli {
+namespace {
+
+constexpr const char* kFooter = R"(Examples:
+  bromide run blur.pipe -i photo.jpg -o blurred.png
+  bromide bench blur.pipe --target cuda
+  bromide compile blur.pipe --target cuda --target cpu -o blur.bundle
+
+'bromide COMMAND --help' explains a command. The exit status is 0, 1 for a failure, or 2 for
+wrong usage. Environment: BROMIDE_TARGET, BROMIDE_CACHE_DIR, BROMIDE_DEBUG.)";
+
+constexpr const char* kRunFooter =
+    R"(Files: .npy, .npz, .png, .jpg, .pgm and .ppm. An .npz gives or receives every buffer by name.
+An image given to a float input is scaled to 0..1, and back on writing.
+
+Examples:
+  bromide run blur.pipe -i photo.jpg -o blurred.png
+  bromide run slice.pipe -i grid=grid.npy -i image=photo.png -o out.png --target opencl --check
+  bromide run gain.pipe -i inputs.npz -p gain=1.5 -o results.npz)";
+
+constexpr const char* kBenchFooter =
+    R"(Inputs that are not given are made up, at the pipeline's estimated sizes or at --size.
+
+Examples:
+  bromide bench blur.pipe --check
+  bromide bench blur.pipe --schedule mine.sched --size 640x480 --report times.json)";
+
+constexpr const char* kScheduleFooter = R"(Examples:
+  bromide schedule blur.pipe --target cuda > blur.sched
+  bromide bench blur.pipe --target cuda --schedule blur.sched)";
+
+constexpr const char* kCompileFooter = R"(No GPU is needed.
+
+Examples:
+  bromide compile blur.pipe --target cuda --target opencl --target cpu -o blur.bundle
+  bromide compile blur.pipe --target host-cuda-cuda_capability_90 --emit source -o kernels
+  bromide compile blur.pipe --emit library --function blur -o generated)";
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.footer(kFooter);
+    app_.set_version_flag("--version", "bromide " BROMIDE_VERSION_TEXT);
+    app_.require_subcommand(0, 1);
+    app_.get_formatter()->column_width(28);
+    add(app_, "devices", "List the devices and their limits", list_devices);
+
+    CLI::App& run = add(app_, "run", "Run a pipeline on files", run_pipeline);
+    add_call_options(run.footer(kRunFooter));
+
+    CLI::App& bench = add(app_, "bench", "Time a pipeline, per kernel and in all", bench_pipeline);
+    add_call_options(bench.footer(kBenchFooter));
+    bench.add_option("--seconds", request_.seconds, "How long to measure (default 0.5)")
+        ->type_name("N");
+
+    CLI::App& schedule =
+        add(app_, "schedule", "Print a pipeline's schedule as a .sched file", print_schedule);
+    add_compiler_options(schedule.footer(kScheduleFooter), "A .pipe file");
+    text(schedule, "-o,--output", request_.output, "FILE", "Write it here instead");
+
+    CLI::App& compile = add(app_, "compile", "Compile a pipeline ahead of time", compile_pipeline);
+    add_compiler_options(compile.footer(kCompileFooter), "A .pipe file");
+    text(compile, "-o,--output", request_.output, "PATH", "The bundle, or the folder for --emit")
+        ->required();
+    text(compile, "--emit", request_.emit, "KIND", "bundle (default), source or library");
+    text(compile, "--function", request_.function, "NAME", "The library's entry point");
+
+    CLI::App& inspect = add(app_, "inspect", "Show what a bundle holds", inspect_bundle);
+    text(inspect, "BUNDLE", request_.pipeline, "", "A .bundle file")->required();
+
+    CLI::App& cache = *app_.add_subcommand("cache", "Show or empty the kernel cache");
+    cache.require_subcommand(1);
+    add(cache, "info", "Show its folder and size", print_cache_info);
+    add(cache, "clear", "Remove its entries", empty_cache);
+  }
+
+  std::optional<Request> parse(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& done) {
+      app_.exit(done);
+      return std::nullopt;
+    } catch (const CLI::ParseError& error) {
+      const std::vector<CLI::App*> chosen = app_.get_subcommands();
+      const std::string command = chosen.empty() ? "" : chosen[0]->get_name() + " ";
+      throw UsageError(concat(error.what(), ". See 'bromide ", command, "--help'."));
+    }
+    if (request_.command == nullptr) throw UsageError("a command is needed.\n\n" + app_.help());
+    return request_;
+  }
+
+ private:
+  CLI::App& add(CLI::App& parent, const char* name, const char* help,
+                void (*command)(const Request&)) {
+    return *parent.add_subcommand(name, help)->footer("")->callback([this, command] {
+      request_.command = command;
+    });
+  }
+
+  static CLI::Option* text(CLI::App& app, const char* flags, std::string& value, const char* kind,
+                           const std::string& help) {
+    return app.add_option(flags, value, help)->type_name(kind);
+  }
+
+  // Each use takes one value, as it is: CLI11's own lists would split "[a,b]".
+  static void repeated(CLI::App& app, const char* flags, std::vector<std::string>& values,
+                       const char* kind, const std::string& help) {
+    const auto keep = [&values](const CLI::results_t& given) {
+      values = given;
+      return true;
+    };
+    app.add_option(flags, CLI::callback_t(keep), help)->type_name(kind)->take_all();
+  }
+
+  void add_compiler_options(CLI::App* app, const char* pipeline_help) {
+    text(*app, "PIPELINE", request_.pipeline, "", pipeline_help)->required();
+    repeated(*app, "--target", request_.targets, "TARGET",
+             "auto (default), cpu, cuda, opencl, reference, or a Halide target string");
+    text(*app, "--schedule", request_.schedule, "HOW",
+         "auto: discard the directives; fill: keep them and choose the rest; or a .sched file");
+    text(*app, "--precision", request_.precision, "LEVEL", "strict, default, tf32 or f16");
+    text(*app, "--report", request_.report, "FILE", "Write the device, counts and times as JSON");
+    repeated(*app, "--dump", request_.dumps, "PASS",
+             concat("Print the program to standard error after a pass: all, ",
+                    join(compile::dump_names(), ", ")));
+  }
+
+  void add_call_options(CLI::App* app) {
+    repeated(*app, "-i,--input", request_.inputs, "[NAME=]FILE",
+             "An input; unnamed ones go in order");
+    repeated(*app, "-p,--param", request_.params, "NAME=VALUE", "A parameter");
+    repeated(*app, "-o,--output", request_.outputs, "[NAME=]FILE",
+             "An output; unnamed ones go in order");
+    text(*app, "--size", request_.size, "WxH", "The sizes that the pipeline leaves to its caller");
+    app->add_flag("--check", request_.check, "Compare the results with the reference evaluator's");
+    app->add_flag("--profile", request_.profile, "Show where the time to the first result went");
+    text(*app, "--pre-compiled", request_.precompiled, "FILE",
+         "Keep the device's own binaries here: made on the first run, loaded afterwards");
+    add_compiler_options(app, "A .pipe or .bundle file");
+  }
+
+  CLI::App app_{"Bromide compiles and runs image pipelines on CUDA, OpenCL and the CPU.",
+                "bromide"};
+  Request request_;
+};
+
+}  // namespace
+
+std::optional<Request> parse_command_line(int argc, char** argv) {
+  return CommandLine().parse(argc, argv);
+}
+
+}  // namespace bromide::cli

@@ -1,0 +1,43 @@
+// What the user typed.
+#pragma once
+
+#include <bromide/error.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace bromide::cli {
+
+/// A mistake in the command line itself. It ends the program with status 2.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+struct Request {
+  void (*command)(const Request&) = nullptr;
+  std::string pipeline;
+  std::vector<std::string> inputs, params, outputs;  // "NAME=..." or just the value
+  std::vector<std::string> targets;
+  std::string size, schedule, precision, report, precompiled;
+  std::vector<std::string> dumps;
+  std::string output;  // of `schedule` and `compile`
+  std::string emit = "bundle", function;
+  double seconds = 0.5;
+  bool check = false, profile = false;
+};
+
+/// Nothing if it has printed help or the version. Throws UsageError.
+std::optional<Request> parse_command_line(int argc, char** argv);
+
+void list_devices(const Request& request);
+void run_pipeline(const Request& request);
+void bench_pipeline(const Request& request);
+void print_schedule(const Request& request);
+void compile_pipeline(const Request& request);
+void inspect_bundle(const Request& request);
+void print_cache_info(const Request& request);
+void empty_cache(const Request& request);
+
+}  // namespace bromide::cli

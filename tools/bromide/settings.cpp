@@ -1,0 +1,115 @@
+#include "settings.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "frontend/text/parse.h"
+#include "io/arrays/source.h"
+#include "support/text.h"
+
+namespace bromide::cli {
+namespace {
+
+bool names_schedule_file(const Request& request) {
+  return !request.schedule.empty() && request.schedule != "auto" && request.schedule != "fill";
+}
+
+bool has(const std::vector<std::string>& words, std::string_view word) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+void add_dumps(const Request& request, Progress& progress, compile::Options& options) {
+  const std::vector<std::string_view> known = compile::dump_names();
+  for (const std::string& pass : request.dumps) {
+    if (pass == "all" || std::find(known.begin(), known.end(), pass) != known.end()) continue;
+    throw UsageError(
+        concat("--dump: there is no pass '", pass, "'. Choose all, ", join(known, ", "), "."));
+  }
+  if (request.dumps.empty()) return;
+  options.dump = [&request, &progress](std::string_view pass, const std::string& text) {
+    if (has(request.dumps, "all") || has(request.dumps, pass))
+      progress.say(concat("// After ", pass, '\n', text));
+  };
+}
+
+}  // namespace
+
+bool is_bundle(const Request& request) { return io::extension_of(request.pipeline) == ".bundle"; }
+
+Algorithm read_algorithm(const Request& request) {
+  if (is_bundle(request)) {
+    throw UsageError(concat("'", request.pipeline, "' is compiled already. Give the .pipe file."));
+  }
+  auto [pipeline, schedule] = text::load_pipeline(request.pipeline);
+  if (names_schedule_file(request)) schedule = text::load_schedule(request.schedule, pipeline);
+  return {std::move(pipeline), std::move(schedule)};
+}
+
+std::vector<Target> targets_of(const Request& request) {
+  if (request.targets.empty()) return {get_default_target()};
+  std::vector<Target> targets;
+  for (const std::string& name : request.targets) {
+    try {
+      targets.emplace_back(name);
+    } catch (const CompileError& error) {
+      throw UsageError(concat("--target: ", error.what()));
+    }
+  }
+  return targets;
+}
+
+Target only_target(const Request& request) {
+  if (request.targets.size() > 1) throw UsageError("only 'compile' takes more than one --target.");
+  return targets_of(request)[0];
+}
+
+ir::Precision precision_of(const Request& request) {
+  if (request.precision.empty() || request.precision == "default") return ir::Precision::Default;
+  if (request.precision == "strict") return ir::Precision::Strict;
+  if (request.precision == "tf32") return ir::Precision::Tf32;
+  if (request.precision == "f16") return ir::Precision::F16;
+  throw UsageError(
+      concat("--precision is strict, default, tf32 or f16, not '", request.precision, "'."));
+}
+
+compile::Options compiler_options(const Request& request, Progress& progress) {
+  compile::Options options;
+  if (request.schedule == "auto") options.scheduling = compile::Scheduling::Auto;
+  if (request.schedule == "fill") options.scheduling = compile::Scheduling::Fill;
+  options.precision = precision_of(request);
+  options.program.profile = request.profile;
+  options.program.notify = [&progress](const std::string& text) {
+    progress.say("bromide: note: " + text);
+  };
+  options.message = [&progress](compile::Severity severity, const std::string& text) {
+    progress.say(
+        concat("bromide: ", severity == compile::Severity::Note ? "note: " : "warning: ", text));
+  };
+  options.progress = [&progress](std::string_view stage, int done, int total) {
+    progress.show(stage == "schedule" ? "Scheduling"
+                  : stage == "lower"  ? "Lowering"
+                  : done < total      ? concat("Compiling: ", done, " of ", total, " kernels done")
+                                      : "Working");
+  };
+  add_dumps(request, progress, options);
+  return options;
+}
+
+std::vector<int> size_of(const Request& request) {
+  std::vector<int> size;
+  const char* end = request.size.data() + request.size.size();
+  for (const char* next = request.size.data(); next != end;) {
+    const bool is_separated = size.empty() || *next++ == 'x';
+    int extent = 0;
+    const auto [stop, error] = std::from_chars(next, end, extent);
+    if (!is_separated || error != std::errc() || extent < 0) {
+      throw UsageError(
+          concat("--size takes sizes such as 640x480 or 640x480x3, not '", request.size, "'."));
+    }
+    size.push_back(extent);
+    next = stop;
+  }
+  return size;
+}
+
+}  // namespace bromide::cli
