@@ -16,7 +16,7 @@ void print_schedule(const Request& request) {
   Progress progress;
   const Target target = only_target(request);
   const compile::Options options = compiler_options(request, progress);
-  const Algorithm algorithm = read_algorithm(request);
+  const text::Document algorithm = read_algorithm(request);
   compile::Report report;
   const std::string text = text::print_schedule(
       compile::choose_schedule(algorithm.pipeline, algorithm.schedule, target, options, &report),
@@ -68,7 +68,7 @@ void compile_pipeline(const Request& request) {
 }
 
 void inspect_bundle(const Request& request) {
-  const compile::Inspection inspection = compile::inspect(*rt::read_bundle_file(request.pipeline));
+  const compile::Inspection inspection = compile::inspect(rt::read_bundle_file(request.pipeline));
   print(inspection.text);
   if (inspection.damaged == 0) return;
   throw FileError(concat("'", request.pipeline, "' is damaged: ", inspection.damaged,

@@ -14,7 +14,7 @@ Runner::Runner(const Request& request, Progress& progress)
   }
   const Target target = only_target(request);
   compile::Options options = compiler_options(request, progress);
-  Algorithm algorithm = read_algorithm(request);
+  text::Document algorithm = read_algorithm(request);
   jit_ = std::make_unique<compile::Jit>(std::move(algorithm.pipeline),
                                         std::move(algorithm.schedule), target, std::move(options));
 }

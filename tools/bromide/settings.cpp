@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "frontend/text/parse.h"
 #include "io/arrays/source.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace bromide::cli {
@@ -36,11 +36,15 @@ void add_dumps(const Request& request, Progress& progress, compile::Options& opt
 
 bool is_bundle(const Request& request) { return io::extension_of(request.pipeline) == ".bundle"; }
 
-Algorithm read_algorithm(const Request& request) {
+text::Document read_algorithm(const Request& request) {
   if (is_bundle(request)) {
     throw UsageError(concat("'", request.pipeline, "' is compiled already. Give the .pipe file."));
   }
-  auto [pipeline, schedule] = text::load_pipeline(request.pipeline);
+  auto [pipeline, schedule] = text::load(request.pipeline);
+  if (pipeline.name.empty()) {
+    const std::string file = file_name_of(request.pipeline);
+    pipeline.name = file.substr(0, file.rfind('.'));
+  }
   if (names_schedule_file(request)) schedule = text::load_schedule(request.schedule, pipeline);
   return {std::move(pipeline), std::move(schedule)};
 }

@@ -5,20 +5,14 @@
 
 #include "compile/options.h"
 #include "console.h"
-#include "ir/directive.h"
-#include "ir/pipeline.h"
+#include "frontend/text/parse.h"
 #include "request.h"
 
 namespace bromide::cli {
 
-struct Algorithm {
-  ir::Pipeline pipeline;
-  ir::Schedule schedule;
-};
-
 bool is_bundle(const Request& request);
 /// The `.pipe` file, with the directives of `--schedule FILE` in place of its own.
-Algorithm read_algorithm(const Request& request);
+text::Document read_algorithm(const Request& request);
 
 std::vector<Target> targets_of(const Request& request);
 Target only_target(const Request& request);

@@ -1,0 +1,32 @@
+// One seed's differential test.
+#pragma once
+
+#include <bromide/target.h>
+
+#include <string>
+
+namespace bromide::testing {
+
+struct TrialSettings {
+  Target target;
+  /// A case is saved here before it runs, in case it crashes, and removed if it passes.
+  std::string folder;
+  /// How to run a seed again, up to the seed.
+  std::string command;
+  /// If set, this `.pipe` file stands in for the seed's pipeline and schedule.
+  std::string pipe;
+  /// If set, anything that a checking driver writes to this file fails the case.
+  std::string driver_log;
+  bool prints_refusals = false;
+};
+
+struct Outcome {
+  std::string failure;  // empty if it passed
+  int refusals = 0;     // schedules that had to be drawn again
+  bool is_automatic = false;
+};
+
+std::string saved_case(const TrialSettings& settings, uint64_t seed);
+Outcome run_trial(const TrialSettings& settings, uint64_t seed);
+
+}  // namespace bromide::testing

@@ -1,0 +1,1 @@
+bromide_test(reference USES reference text)
