@@ -1,0 +1,1 @@
+bromide_test(cases USES compile standin text)

@@ -1,0 +1,21 @@
+find_package(ZLIB REQUIRED)
+
+add_executable(fuzz_seeds seeds.cpp)
+target_link_libraries(fuzz_seeds PRIVATE random_generators sample_files bromide_io_images)
+target_compile_options(fuzz_seeds PRIVATE -O0)
+
+# Only the `fuzz` preset links these. Other builds compile them, so that they do not rot.
+function(bromide_fuzzer name)
+  if(BROMIDE_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz_${name} ${name}_fuzzer.cpp)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${name}_fuzzer.cpp)
+    target_compile_options(fuzz_${name} PRIVATE -O0)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
+endfunction()
+
+bromide_fuzzer(text bromide_text)
+bromide_fuzzer(arrays bromide_io_arrays)
+bromide_fuzzer(images bromide_io_images ZLIB::ZLIB)
