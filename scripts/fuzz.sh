@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Builds the libFuzzer targets under ASan and UBSan, and runs them one after another.
-# Usage: scripts/fuzz.sh [SECONDS [FUZZER...]]   (default: 300 text arrays images)
+# Usage: scripts/fuzz.sh [SECONDS [FUZZER...]]   (default: 300 text arrays images bundle)
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 seconds=${1:-300}
 fuzzers=("${@:2}")
-[ ${#fuzzers[@]} -gt 0 ] || fuzzers=(text arrays images)
+[ ${#fuzzers[@]} -gt 0 ] || fuzzers=(text arrays images bundle)
 
 scripts/setup.sh test
 cmake --preset dev --log-level=WARNING >/dev/null
@@ -16,12 +16,13 @@ cmake --build build/fuzz --target "${fuzzers[@]/#/fuzz_}"
 
 corpus=build/fuzz/corpus
 build/dev/tests/fuzz/fuzz_seeds "$corpus"
-mkdir -p "$corpus/text" && cp examples/*.pipe "$corpus/text"
+mkdir -p "$corpus/bundle"
+cp examples/*.pipe "$corpus/text"
+find tests -name '*.bundle' -exec cp {} "$corpus/bundle" \;
 for fuzzer in "${fuzzers[@]}"; do
-  mkdir -p "$corpus/$fuzzer"
   log=build/fuzz/$fuzzer.log
   if ! "build/fuzz/tests/fuzz/fuzz_$fuzzer" "$corpus/$fuzzer" -max_total_time="$seconds" \
-    -max_len=4096 -timeout=20 -artifact_prefix="build/fuzz/$fuzzer-" >"$log" 2>&1; then
+    -max_len=16384 -timeout=20 -artifact_prefix="build/fuzz/$fuzzer-" >"$log" 2>&1; then
     tail -n 60 "$log"
     exit 1
   fi

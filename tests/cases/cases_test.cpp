@@ -21,8 +21,8 @@ namespace {
 
 using Size = std::vector<int>;
 
-uint32_t noise(int x, int y = 0) { return static_cast<uint32_t>(hash_combine(x, y)); }
-float unit_noise(int x, int y = 0) { return static_cast<float>(noise(x, y) % 4096) / 4096; }
+const auto noise = [](int x, int y) { return static_cast<uint32_t>(hash_combine(x, y)); };
+const auto unit_noise = [](int x, int y) { return static_cast<float>(noise(x, y) % 4096) / 4096; };
 
 // Of one or two dimensions.
 template <typename T>

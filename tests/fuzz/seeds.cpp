@@ -21,11 +21,11 @@ int main(int argc, char** argv) {
   for (uint64_t seed = 0; seed < 200; ++seed) {
     const std::string source = testing::random_pipeline(seed);
     const ir::Pipeline pipeline = text::parse(source).pipeline;
-    const ir::Schedule schedule =
+    const std::string schedule =
         testing::random_schedule(pipeline, seed, 0, seed % 2 == 0).directives;
     write("text", concat(seed, ".pipe"),
           concat(seed % 5 == 0 ? text::print(pipeline) : source, seed % 3 == 0 ? "\n---\n" : "\n",
-                 text::print_schedule(schedule, pipeline)));
+                 schedule));
   }
   return 0;
 }

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "ir/directive.h"
 #include "ir/pipeline.h"
 #include "reference/evaluate.h"
 
@@ -20,7 +19,7 @@ inline bool is_exact(uint64_t seed) { return seed % 3 != 0; }
 std::string random_pipeline(uint64_t seed);
 
 struct RandomSchedule {
-  ir::Schedule directives;
+  std::string directives;  // lines that can follow the pipeline's text
   /// It names a tail, a bound or a fold, whose conditions a call may fail.
   bool has_conditions = false;
 };

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "frontend/text/print.h"
 #include "ir/visit.h"
 #include "random/dice.h"
 #include "random/generators.h"
@@ -67,7 +68,7 @@ class Scheduler {
     }
   }
 
-  RandomSchedule run() {
+  RandomSchedule run(const ir::Pipeline& pipeline) {
     for (size_t i = 0; i < nodes_.size(); ++i) {
       if (dares(12)) {
         add_rfactor(i);
@@ -76,7 +77,9 @@ class Scheduler {
       }
     }
     for (Node& node : nodes_) schedule(node);
-    return result_;
+    const std::string file = text::print_schedule(directives_, pipeline);
+    // The first line is the format's version.
+    return {file.substr(file.find('\n') + 1), has_conditions_};
   }
 
  private:
@@ -85,7 +88,7 @@ class Scheduler {
 
   void emit(const std::string& func, int stage, const char* method, std::vector<Arg> args = {},
             const std::string& result = "") {
-    result_.directives.push_back({func, stage, conditions_, method, std::move(args), result});
+    directives_.push_back({func, stage, conditions_, method, std::move(args), result});
   }
 
   static Node node_of(const ir::Func& func) {
@@ -123,7 +126,7 @@ class Scheduler {
         stage.loops[stage.loops.size() - 1 - dice_.index(std::min<size_t>(2, stage.loops.size()))];
     if (!kept.reduces) return;
     Node partial{fresh("partial"), node.vars};
-    partial.vars.push_back(fresh("u"));
+    partial.vars.push_back(fresh("part"));
     partial.stages = {pure_stage(partial.vars), stage};
     std::replace(partial.stages[1].loops.begin(), partial.stages[1].loops.end(), kept,
                  Loop{partial.vars.back()});
@@ -206,7 +209,7 @@ class Scheduler {
     if (node.vars.empty() || !dares(30)) return;
     emit(node.name, 0, "fold_storage",
          {Arg::name(dice_.pick(node.vars)), number(dice_.pick({8, 16}))});
-    result_.has_conditions = true;
+    has_conditions_ = true;
   }
 
   void choose_storage(const Node& node) {
@@ -230,7 +233,7 @@ class Scheduler {
     if (node.around.empty() && dares(10)) {
       emit(node.name, 0, "bound",
            {Arg::name(node.vars.back()), number(-12), number(node.vars.size() == 3 ? 24 : 100)});
-      result_.has_conditions = true;
+      has_conditions_ = true;
     }
   }
 
@@ -243,13 +246,13 @@ class Scheduler {
         Arg::word(stage == 0 && dice_.chance(50)
                       ? "TailStrategy::ShiftInwards"
                       : dice_.pick({"TailStrategy::RoundUp", "TailStrategy::PredicateStores"})));
-    result_.has_conditions = true;
+    has_conditions_ = true;
   }
 
   // The inner part follows the outer one, at `position` + 1.
   void split(const std::string& func, int stage, Nest& loops, size_t position, int factor = 0) {
     const Loop whole = loops[position];
-    const Loop outer{fresh("o"), whole.reduces}, inner{fresh("i"), whole.reduces};
+    const Loop outer{fresh("outer"), whole.reduces}, inner{fresh("inner"), whole.reduces};
     if (factor == 0) factor = dice_.pick({1, 2, 3, 4, 4, 5, 8, 16});
     std::vector<Arg> args = {Arg::name(whole.name), Arg::name(outer.name), Arg::name(inner.name),
                              number(factor)};
@@ -397,14 +400,15 @@ class Scheduler {
   int names_ = 0;
   std::vector<Node> nodes_;  // consumers first
   std::vector<ir::Expr> conditions_;
-  RandomSchedule result_;
+  ir::Schedule directives_;
+  bool has_conditions_ = false;
 };
 
 }  // namespace
 
 RandomSchedule random_schedule(const ir::Pipeline& pipeline, uint64_t seed, int attempt,
                                bool for_gpu) {
-  return Scheduler(pipeline, seed, attempt, for_gpu).run();
+  return Scheduler(pipeline, seed, attempt, for_gpu).run(pipeline);
 }
 
 }  // namespace bromide::testing

@@ -1,10 +1,11 @@
 #include "random/trial.h"
 
+#include <bromide/error.h>
+
 #include <cstdio>
 
 #include "compile/jit.h"
 #include "frontend/text/parse.h"
-#include "frontend/text/print.h"
 #include "random/generators.h"
 #include "reference/compare.h"
 #include "support/files.h"
@@ -55,9 +56,8 @@ class Trial {
       const RandomSchedule schedule =
           random_schedule(pipeline, seed_, outcome.refusals, settings_.target.has_gpu_feature());
       try {
-        return run_text(
-            concat(algorithm, '\n', text::print_schedule(schedule.directives, pipeline)), true,
-            schedule.has_conditions);
+        return run_text(concat(algorithm, '\n', schedule.directives), true,
+                        schedule.has_conditions);
       } catch (const Refusal& refusal) {
         if (settings_.prints_refusals)
           std::fprintf(stderr, "%s\n",
