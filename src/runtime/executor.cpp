@@ -1,11 +1,8 @@
 #include "runtime/executor.h"
 
-#include <bromide/error.h>
-
 #include "runtime/background.h"
 #include "runtime/benchmark.h"
 #include "runtime/call.h"
-#include "support/text.h"
 
 namespace bromide::rt {
 
@@ -36,13 +33,14 @@ class Executor::Lease {
   std::unique_ptr<Call> call_;
 };
 
-Executor::Executor(const Bundle& bundle, const BundleTarget& target, Notify notify)
+Executor::Executor(const Bundle& bundle, const BundleTarget& target, Constants& constants,
+                   Notify notify)
     : bundle_(bundle),
       target_(target),
+      constants_(constants),
       host_(Context::of(Backend::Cpu)),
       device_(Context::of(target.backend)),
-      library_(target, std::move(notify)),
-      constants_(bundle.constants.size()) {}
+      library_(target, std::move(notify)) {}
 
 Executor::~Executor() { device_.finish_quietly(); }
 
@@ -81,25 +79,8 @@ BenchmarkResult Executor::benchmark(CallArguments arguments, double seconds) {
 }
 
 Address Executor::constant(int index, Place place) {
-  const std::lock_guard lock(constants_mutex_);
-  Constant& constant = constants_[index];
-  const ConstantData& data = bundle_.constants[index];
-  if (constant.host == nullptr) {
-    const std::optional<std::string_view> bytes = data.bytes.intact();
-    if (!bytes) {
-      throw FileError(concat("the constant '", data.name, "' of '", bundle_.name,
-                             "' is damaged; copy or compile the bundle again"));
-    }
-    constant.host = bytes->data();
-  }
-  if (place == Place::Host) return Address::of_host(constant.host);
-  if (!constant.device) {
-    MemoryPool::Block block = device_.pool().take(static_cast<int64_t>(data.bytes.size()));
-    const TimeTotal::Scope timing(device_.copy_time);
-    device_.queue().copy({{block.get(), 0}, Address::of_host(constant.host), data.bytes.size()});
-    constant.device = std::move(block);
-  }
-  return {constant.device.get(), 0};
+  return place == Place::Host ? Address::of_host(constants_.on_host(index))
+                              : constants_.on_device(index, device_);
 }
 
 std::vector<KernelTime> Executor::kernel_times() {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/bundle.h"
+#include "runtime/constants.h"
 #include "runtime/context.h"
 #include "runtime/kernel_library.h"
 
@@ -17,8 +18,8 @@ class Call;
 
 class Executor {
  public:
-  /// The bundle outlives it. It opens the target's device.
-  Executor(const Bundle& bundle, const BundleTarget& target, Notify notify);
+  /// The bundle and its constants outlive it. It opens the target's device.
+  Executor(const Bundle& bundle, const BundleTarget& target, Constants& constants, Notify notify);
   ~Executor();
 
   enum class Mode : uint8_t {
@@ -34,7 +35,6 @@ class Executor {
   Context& context(Place place) { return place == Place::Host ? host_ : device_; }
   KernelLibrary& library() { return library_; }
 
-  /// Checked, and uploaded, at its first use in each place.
   Address constant(int index, Place place);
 
   int launches() const { return launches_; }
@@ -43,19 +43,15 @@ class Executor {
  private:
   /// Lends one of the idle calls, or a new one.
   class Lease;
-  struct Constant {
-    const char* host = nullptr;
-    MemoryPool::Block device;
-  };
 
   const Bundle& bundle_;
   const BundleTarget& target_;
+  Constants& constants_;
   Context &host_, &device_;
   KernelLibrary library_;
   std::atomic<int> launches_{0};
 
-  std::mutex mutex_, constants_mutex_;
-  std::vector<Constant> constants_;
+  std::mutex mutex_;
   std::vector<std::unique_ptr<Call>> idle_;
   std::vector<KernelTime> kernel_times_;
 };

@@ -33,7 +33,10 @@ bool has_target(const Bundle& bundle, Backend backend) {
 
 LoadedProgram::LoadedProgram(std::shared_ptr<const Bundle> bundle, ProgramOptions options,
                              double read_ms)
-    : bundle_(std::move(bundle)), options_(std::move(options)), read_ms_(read_ms) {
+    : bundle_(std::move(bundle)),
+      options_(std::move(options)),
+      read_ms_(read_ms),
+      constants_(*bundle_) {
   if (!options_.notify) {
     options_.notify = [](const std::string& text) {
       std::fprintf(stderr, "bromide: %s\n", text.c_str());
@@ -57,7 +60,26 @@ void LoadedProgram::start() {
   }
   // The stand-in comes first, as loading a driver keeps the dynamic loader busy.
   if (uses_driver && options_.cpu_first) load_stand_in();
-  if (asleep) run_in_background([self = shared_from_this()] { self->executor(); });
+  warm_ = !asleep && !stand_in_;
+  if (!asleep) return;
+  run_in_background([self = shared_from_this()] { self->executor(); });
+  if (bundle_->constants.empty()) return;
+  run_in_background([self = shared_from_this()] { self->constants_.check_all(); });
+}
+
+void LoadedProgram::silence() {
+  const std::lock_guard lock(notify_mutex_);
+  options_.notify = nullptr;
+}
+
+void LoadedProgram::tell(const std::string& message) {
+  const std::lock_guard lock(notify_mutex_);
+  if (options_.notify) options_.notify(message);
+}
+
+std::unique_ptr<Executor> LoadedProgram::make_executor(const BundleTarget& target) {
+  return std::make_unique<Executor>(*bundle_, target, constants_,
+                                    [this](const std::string& message) { tell(message); });
 }
 
 void LoadedProgram::load_stand_in() {
@@ -65,11 +87,11 @@ void LoadedProgram::load_stand_in() {
   const BundleTarget* target = best_target(Backend::Cpu, problems);
   if (target == nullptr) return;
   try {
-    auto executor = std::make_unique<Executor>(*bundle_, *target, options_.notify);
+    auto executor = make_executor(*target);
     executor->library().load_all();
     stand_in_ = std::move(executor);
   } catch (const Error& error) {
-    options_.notify(concat("the CPU cannot answer first: ", error.what()));
+    tell(concat("the CPU cannot answer first: ", error.what()));
   }
 }
 
@@ -121,7 +143,7 @@ const BundleTarget& LoadedProgram::choose_target() {
   if (found == nullptr) {
     throw RuntimeError(concat("'", bundle_->name, "' has no code that runs here (", problems, ")"));
   }
-  if (passed_over_gpu) options_.notify(concat(problems, "; using ", found->target, " instead"));
+  if (passed_over_gpu) tell(concat(problems, "; using ", found->target, " instead"));
   return *found;
 }
 
@@ -130,7 +152,7 @@ Executor& LoadedProgram::executor() {
   const std::lock_guard lock(mutex_);
   if (!chosen_) {
     const BundleTarget& target = choose_target();
-    chosen_ = std::make_unique<Executor>(*bundle_, target, options_.notify);
+    chosen_ = make_executor(target);
     debug_ = (target.target + "-").find("-debug-") != std::string::npos;
     awake_ = chosen_.get();
   }
@@ -163,7 +185,7 @@ Event LoadedProgram::call(CallArguments arguments, Executor::Mode mode) {
   latest_.store(&executor, std::memory_order_release);
   Event event =
       executor.call(arguments, options_.profile || tells ? Executor::Mode::Profiled : mode);
-  if (tells && !debug_told_.exchange(true)) options_.notify(format_profile(statistics()));
+  if (tells && !debug_told_.exchange(true)) tell(format_profile(statistics()));
   return event;
 }
 

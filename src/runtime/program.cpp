@@ -17,7 +17,11 @@ Program start(std::shared_ptr<const rt::Bundle> bundle, const ProgramOptions& op
   const double read_ms = static_cast<double>(rt::now_ns() - began_ns) / 1e6;
   auto loaded = std::make_shared<rt::LoadedProgram>(std::move(bundle), options, read_ms);
   loaded->start();
-  return Program(std::move(loaded));
+  rt::LoadedProgram* const program = loaded.get();
+  return Program({program, [loaded = std::move(loaded)](rt::LoadedProgram*) mutable {
+                    loaded->silence();
+                    loaded.reset();
+                  }});
 }
 
 /// Interleaved if every plan of the bundle wants it so.

@@ -246,9 +246,14 @@ void Storage::drop_mirrors() {
   mirrors_.clear();
 }
 
-void Storage::declare_host_newest() {
+void Storage::declare_host_newest(const RawBuffer& view) {
   const std::lock_guard lock(mutex_);
-  for (const std::shared_ptr<Mirror>& mirror : mirrors_) mirror->state = Mirror::State::Stale;
+  for (const std::shared_ptr<Mirror>& mirror : mirrors_) {
+    if (rt::may_overlap(mirror->shape, mirror->element_bytes, view.shape(), view.type().bytes(),
+                        view.offset_bytes_ - mirror->offset_bytes)) {
+      mirror->state = Mirror::State::Stale;
+    }
+  }
 }
 
 bool Storage::has_mirror_in(Mirror::State least) {
@@ -294,7 +299,7 @@ int RawBuffer::device_free() const {
 }
 
 void RawBuffer::set_host_dirty(bool dirty) const {
-  if (dirty && defined()) storage_->declare_host_newest();
+  if (dirty && defined()) storage_->declare_host_newest(*this);
 }
 
 bool RawBuffer::host_dirty() const {

@@ -83,8 +83,8 @@ class Storage {
   bool in_flight(Context& context);
   void wait_for_devices();
   void drop_mirrors();
-  /// The host has been written behind the storage's back.
-  void declare_host_newest();
+  /// The view's elements have been written behind the storage's back.
+  void declare_host_newest(const RawBuffer& view);
   bool has_mirror_in(Mirror::State least);
 
  private:

@@ -74,6 +74,19 @@ TEST_P(Calls, RowsMayLieGigabytesApart) {
   munmap(memory, kBytes);
 }
 
+TEST_P(Calls, BuffersMayExceedFourGigabytes) {
+  const DeviceInfo& device = device_info(backend());
+  if (is_standin() || device.kind != DeviceInfo::Kind::Gpu ||
+      device.max_allocation_bytes < int64_t{8} << 30) {
+    GTEST_SKIP() << "it needs a GPU with much memory";
+  }
+  Buffer<int> in(32771, 40000), out(32771, 40000);
+  in(32770, 39999) = 20;
+  doubler(backend()).program().run(in, 1, out);
+  EXPECT_EQ(out(32770, 39999), 41);
+  EXPECT_EQ(out(0, 32768), 1);
+}
+
 TEST_P(Calls, ResultsStayOnTheDeviceUntilTheHostLooks) {
   const Program program = doubler(backend()).program();
   Buffer<int> a = ramp(21, 3), b(21, 3), c(21, 3);

@@ -1,0 +1,121 @@
+// bromide-run: the runtime alone, for deployment and phones.
+#include <bromide/runtime.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "data.h"
+#include "flags.h"
+#include "runtime/stopwatch.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace bromide::runner {
+namespace {
+
+double ms_since(int64_t start_ns) { return static_cast<double>(rt::now_ns() - start_ns) / 1e6; }
+
+void dump_meta(const Program& program) {
+  std::printf("%s\n", program.name().c_str());
+  for (const ProgramParameter& parameter : program.parameters()) {
+    const char* const kKinds[] = {"input", "param", "output"};
+    std::string line =
+        concat(kKinds[static_cast<int>(parameter.kind)], " ", parameter.name, ": ", parameter.type);
+    const CallArgument& fallback = parameter.default_value;
+    if (parameter.kind != ProgramParameter::Kind::Scalar) {
+      line += concat(", rank ", parameter.rank, ", estimated [",
+                     join(parameter.estimated_extents, ", "), "]");
+    } else if (fallback.kind() == CallArgument::Kind::Real) {
+      line += concat(" = ", fallback.real());
+    } else if (fallback.kind() == CallArgument::Kind::Signed) {
+      line += concat(" = ", fallback.integer());
+    } else if (fallback.kind() == CallArgument::Kind::Unsigned) {
+      line += concat(" = ", static_cast<uint64_t>(fallback.integer()));
+    }
+    std::printf("  %s\n", line.c_str());
+  }
+}
+
+/// Returns whether the file must be written after the run.
+bool offer_precompiled(const Program& program, const std::string& path) {
+  if (path.empty()) return false;
+  if (!program.supports_precompiled()) {
+    std::fprintf(stderr, "bromide-run: ignoring --pre-compiled, which only OpenCL needs\n");
+    return false;
+  }
+  if (!file_exists(path)) return true;
+  const std::string bytes = read_file(path);
+  std::string reason;
+  if (program.set_precompiled(bytes, &reason)) return false;
+  std::fprintf(stderr, "bromide-run: %s: %s; building them again\n", path.c_str(), reason.c_str());
+  return true;
+}
+
+void time_runs(const Program& program, CallData& data, const Flags& flags) {
+  if (!flags.zero_copy) data.lend_buffers();
+  std::vector<double> times;
+  for (int run = -flags.dry_runs; run < flags.runs; ++run) {
+    const int64_t start = rt::now_ns();
+    program.call_async(data.arguments()).wait();
+    if (run >= 0) times.push_back(ms_since(start));
+  }
+  std::sort(times.begin(), times.end());
+  std::printf("%d runs after %d dry ones, %s\n", flags.runs, flags.dry_runs,
+              flags.zero_copy ? "with the data on the device" : "with their copies");
+  std::printf("%12.3f ms  median (%.3f to %.3f)\n", times[times.size() / 2], times.front(),
+              times.back());
+  for (const KernelTime& kernel : program.benchmark(data.arguments(), 0.1).kernels) {
+    std::printf("%12.3f ms  kernel %s\n", kernel.us / 1e3, kernel.label.c_str());
+  }
+}
+
+void run(const Flags& flags) {
+  const int64_t start = rt::now_ns();
+  ProgramOptions options;
+  options.backend = flags.backend;
+  options.cpu_first = flags.cpu_first;
+  const Program program = Program::load(flags.model, options);
+  if (flags.dump_meta) {
+    dump_meta(program);
+    if (flags.inputs.empty() && flags.outputs.empty() && flags.precompiled.empty() &&
+        !flags.profile) {
+      return;
+    }
+  }
+
+  CallData data(program, flags);  // The device wakes meanwhile.
+  const bool stale = offer_precompiled(program, flags.precompiled);
+  program.call(data.arguments());
+  data.fetch();
+  if (flags.profile) {
+    std::printf("%s%12.3f ms  until the first result\n", program.profile().c_str(),
+                ms_since(start));
+    time_runs(program, data, flags);
+  }
+  if (stale) write_file_atomically(flags.precompiled, program.precompiled());
+  data.save();
+}
+
+}  // namespace
+}  // namespace bromide::runner
+
+int main(int argc, char** argv) {
+  using namespace bromide::runner;
+  try {
+    const Flags flags = parse_flags(argc, argv);
+    if (flags.help) {
+      std::fputs(kUsage, stdout);
+    } else if (flags.version) {
+      std::puts("bromide-run " BROMIDE_VERSION_TEXT);
+    } else {
+      run(flags);
+    }
+    return 0;
+  } catch (const UsageError& error) {
+    std::fprintf(stderr, "bromide-run: %s\nTry bromide-run --help.\n", error.what());
+    return 2;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "bromide-run: %s\n", error.what());
+    return 1;
+  }
+}
