@@ -59,6 +59,12 @@ class Reader {
   template <typename Stored, typename T>
   void read_all(const flatbuffers::Vector<Stored>* from, std::vector<T>& to) {
     if (from == nullptr) return;
+    if constexpr (std::is_pointer_v<Stored>) {
+      // The FlatBuffers verifier checks the alignment of a vector's length, not of its structs.
+      if (reinterpret_cast<uintptr_t>(from->Data()) % alignof(std::remove_pointer_t<Stored>) != 0) {
+        damaged("its metadata is misaligned");
+      }
+    }
     spend(from->size());
     to = std::vector<T>(from->size());
     for (flatbuffers::uoffset_t i = 0; i < from->size(); ++i) {
@@ -76,10 +82,7 @@ class Reader {
 
   void read(const flatbuffers::String& from, std::string& to) { to = text(&from); }
 
-  static void read(const stored::Instruction& unaligned, Instruction& to) {
-    // The FlatBuffers verifier checks the alignment of a vector's length, not of its elements.
-    stored::Instruction from;
-    std::memcpy(&from, static_cast<const void*>(&unaligned), sizeof from);
+  static void read(const stored::Instruction& from, Instruction& to) {
     to = {.opcode = static_cast<Opcode>(from.opcode()),
           .type = type(from.type()),
           .operand_type = type(from.operand_type()),
