@@ -12,12 +12,13 @@ import json
 import os
 import statistics
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
-# Every run is cold: neither Bromide nor a driver may remember kernels.
+# Neither Bromide nor a driver may remember kernels.
 COLD = {"BROMIDE_CACHE": "off", "CUDA_CACHE_DISABLE": "1", "POCL_KERNEL_CACHE": "0"}
 
 Sample = dict[str, Any]
@@ -25,11 +26,11 @@ Sample = dict[str, Any]
 
 def chain(kernels: int) -> str:
     """A pipeline whose stages all differ, each a kernel of its own."""
-    lines = ["input f0: f32[w, h]", f"output f{kernels}[w, h]", "estimate w = 64, h = 64"]
+    lines = ["input s0: f32[w, h]", f"output s{kernels}[w, h]", "estimate w = 64, h = 64"]
     for i in range(1, kernels + 1):
-        lines.append(f"f{i}(x, y) = f{i - 1}(x, y) * {1 - i / 4096} + f32((x + y) % {i + 1})")
+        lines.append(f"s{i}(x, y) = s{i - 1}(x, y) * {1 - i / 4096} + f32((x + y) % {i + 1})")
     for i in range(1, kernels + 1):
-        lines.append(f"f{i}.compute_root().gpu_tile(x, y, xo, yo, xi, yi, 16, 8)")
+        lines.append(f"s{i}.compute_root().gpu_tile(x, y, xo, yo, xi, yi, 16, 8)")
     return "\n".join(lines) + "\n"
 
 
@@ -51,10 +52,10 @@ def compile_bundles(options: argparse.Namespace) -> None:
         build(ROOT / "examples/slice.pipe", "slice", cuda, "cpu")
 
 
-def sample(*command: object) -> Sample:
+def sample(*command: object, settings: dict[str, str] = COLD) -> Sample:
     """Runs a program once. It reads the same monotonic clock as this one."""
     words = [str(word) for word in command]
-    environment = os.environ | COLD
+    environment = os.environ | settings
     start_ms = time.monotonic_ns() / 1e6
     done = subprocess.run(words, check=True, stdout=subprocess.PIPE, env=environment)
     result: Sample = json.loads(done.stdout)
@@ -112,6 +113,14 @@ def measure_opencl(options: argparse.Namespace) -> None:
     slow = report(f"OpenCL: {cold['compiled']} kernels from source to a result", [cold], "total_ms")
     fast = report("OpenCL: from pre-compiled programs to a result", warm, "total_ms")
     report("  of which reading and loading", warm, "load_ms")
+    print(f"{slow / fast:10.1f}     times faster")
+    # PoCL unpacks a binary into its own cache, syncing each file, and NVIDIA compiles one further.
+    # Later starts find that done.
+    with tempfile.TemporaryDirectory() as folder:
+        kept = {"BROMIDE_CACHE": "off", "POCL_CACHE_DIR": folder, "CUDA_CACHE_PATH": folder}
+        later = [sample(*run, settings=kept) for _ in range(options.runs + 1)][1:]
+    fast = report("OpenCL: the same at later starts, with the driver's cache", later, "total_ms")
+    report("  of which reading and loading", later, "load_ms")
     print(f"{slow / fast:10.1f}     times faster")
 
 

@@ -125,7 +125,13 @@ CopyLoops::CopyLoops(Shape shape, const Strides& to, const Strides& from, int el
 }
 
 void copy_on_host(const CopyLoops& loops, char* to, const char* from) {
-  if (loops.run_bytes > 0) copy_nest(loops, loops.depth, to, from);
+  if (loops.run_bytes == 0) return;
+  CopyLoops nest = loops;
+  // A loop over a pixel's few channels is too short to be the innermost.
+  if (nest.depth > 1 && nest.loops[0].count <= 4 && nest.loops[1].count > nest.loops[0].count) {
+    std::swap(nest.loops[0], nest.loops[1]);
+  }
+  copy_nest(nest, nest.depth, to, from);
 }
 
 }  // namespace bromide::rt

@@ -57,15 +57,15 @@ void time_runs(const Program& program, CallData& data, const Flags& flags) {
   for (int run = -flags.dry_runs; run < flags.runs; ++run) {
     const int64_t start = rt::now_ns();
     program.call_async(data.arguments()).wait();
-    if (run >= 0) times.push_back(ms_since(start));
+    if (run >= 0) times.push_back(1e3 * ms_since(start));
   }
   std::sort(times.begin(), times.end());
   std::printf("%d runs after %d dry ones, %s\n", flags.runs, flags.dry_runs,
               flags.zero_copy ? "with the data on the device" : "with their copies");
-  std::printf("%12.3f ms  median (%.3f to %.3f)\n", times[times.size() / 2], times.front(),
+  std::printf("%12.2f us  median (%.2f to %.2f)\n", times[times.size() / 2], times.front(),
               times.back());
   for (const KernelTime& kernel : program.benchmark(data.arguments(), 0.1).kernels) {
-    std::printf("%12.3f ms  kernel %s\n", kernel.us / 1e3, kernel.label.c_str());
+    std::printf("%12.2f us  kernel %s\n", kernel.us, kernel.label.c_str());
   }
 }
 
