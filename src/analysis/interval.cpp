@@ -14,6 +14,7 @@ using ir::Op;
 
 // Ends deeper than this, as a long chain of data arithmetic makes them, are given up.
 constexpr int kDeepestEnd = 400;
+constexpr int kDeepestCondition = 6;
 
 Type end_type(Type type) {
   if (type.is_float()) return type;
@@ -144,12 +145,7 @@ Interval IntervalAnalysis::of_node(const Expr& e) {
       const Interval b = of(e[1]);
       return {combine_any(Op::Max, a.lo, b.lo), combine(Op::Max, a.hi, b.hi)};
     }
-    case Op::Select: {
-      const Interval a = of(e[1]);
-      const Interval b = of(e[2]);
-      if (!is_fixed(e[0]) || !a.bounded() || !b.bounded()) return hull(a, b, simplify_);
-      return {ir::select(e[0], a.lo, b.lo), ir::select(e[0], a.hi, b.hi)};
-    }
+    case Op::Select: return of_select(e);
     case Op::Lerp: {
       const Interval w = of(e[2]);
       const Expr one = ir::make_float(type, 1);
@@ -180,6 +176,40 @@ Interval IntervalAnalysis::of_node(const Expr& e) {
     case Op::Acos: return of_reals(type, 0, 3.1416);
     case Op::Atan2: return of_reals(type, -3.1416, 3.1416);
     default: return of_monotonic(e);
+  }
+}
+
+Interval IntervalAnalysis::of_select(const Expr& e) {
+  Interval a = of(e[1]);
+  Interval b = of(e[2]);
+  if (is_fixed(e[0]) && a.bounded() && b.bounded()) {
+    return {ir::select(e[0], a.lo, b.lo), ir::select(e[0], a.hi, b.hi)};
+  }
+  if (e.type() == Int(32)) {
+    narrow(a, e[1], e[0], true, kDeepestCondition);
+    narrow(b, e[2], e[0], false, kDeepestCondition);
+  }
+  return hull(a, b, simplify_);
+}
+
+// Uses what `condition` being `holds` says of `value`: in select(x < 0, -x, x), x is at least 0.
+void IntervalAnalysis::narrow(Interval& interval, const Expr& value, const Expr& condition,
+                              bool holds, int depth) {
+  if (value.op() == Op::Likely) return narrow(interval, value[0], condition, holds, depth);
+  const Op op = condition.op();
+  if (depth > 0 && (op == Op::Not || op == Op::Likely || op == (holds ? Op::And : Op::Or))) {
+    for (const Expr& part : condition->args) {
+      narrow(interval, value, part, holds != (op == Op::Not), depth - 1);
+    }
+  }
+  if ((op != Op::Lt && op != Op::Le) || condition[0].type() != Int(32) || is_fixed(value)) return;
+  const Expr slack =
+      condition[holds ? 1 : 0] - condition[holds ? 0 : 1] - ((op == Op::Lt) == holds ? 1 : 0);
+  if (const Expr lo = simplify_(value - slack); is_fixed(lo)) {
+    interval.lo = combine_any(Op::Max, interval.lo, lo);
+  }
+  if (const Expr hi = simplify_(value + slack); is_fixed(hi)) {
+    interval.hi = combine_any(Op::Min, interval.hi, hi);
   }
 }
 

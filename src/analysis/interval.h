@@ -62,6 +62,9 @@ class IntervalAnalysis {
   Interval of_bits(const ir::Expr& e);
   Interval of_monotonic(const ir::Expr& e);
   Interval of_promise(const ir::Expr& e);
+  Interval of_select(const ir::Expr& e);
+  void narrow(Interval& interval, const ir::Expr& value, const ir::Expr& condition, bool holds,
+              int depth);
   int sign_of(const ir::Expr& end);
 
   Simplifier& simplify_;

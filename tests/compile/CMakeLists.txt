@@ -4,4 +4,4 @@ target_compile_options(compile_probe PRIVATE -O0)
 
 bromide_test(compile USES compile standin text)
 add_dependencies(test_compile compile_probe)
-set_property(SOURCE startup_test.cpp PROPERTY COMPILE_DEFINITIONS SANITIZED=$<BOOL:${BROMIDE_SANITIZE}>)
+set_property(SOURCE startup_test.cpp PROPERTY COMPILE_DEFINITIONS SANITIZED=$<BOOL:$<1:${BROMIDE_SANITIZE}>>)
