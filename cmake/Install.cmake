@@ -51,6 +51,13 @@ target_include_directories(bromide_lib_halide_compat INTERFACE
 target_link_libraries(bromide_lib_halide_compat INTERFACE bromide_lib_compiler)
 install(TARGETS bromide_lib_halide_compat EXPORT Bromide)
 
+if(TARGET bromide_generator_main)
+  add_library(Bromide::generator_main ALIAS bromide_generator_main)
+  set_target_properties(bromide_generator_main PROPERTIES EXPORT_NAME generator_main)
+  target_link_libraries(bromide_generator_main INTERFACE bromide_lib_compiler)
+  install(TARGETS bromide_generator_main EXPORT Bromide)
+endif()
+
 foreach(pair bromide_cli:bromide bromide_run:run)
   string(REPLACE ":" ";" pair ${pair})
   list(POP_FRONT pair target name)

@@ -140,13 +140,13 @@ TEST_P(Compile, DamagedCodeFallsBackOrIsRefused) {
       const ProgramOptions options{.notify = [&](const std::string&) { ++notices; }};
       return runs_right(Program::load_bytes(bytes, options), layouts()[0], layouts()[0]);
     };
-    if (kind == rt::Code::Kind::Source) return expect_error(run, "damaged");
+    if (kind == rt::Code::Kind::Source) return expect_error([&] { run(); }, "damaged");
     EXPECT_TRUE(run());
     EXPECT_GT(notices, 0);
   }
 }
 
-// Made by: bromide compile weighted.pipe --target x86-64-linux-opencl --target x86-64-linux
+// The sample is `weighted()`, compiled for x86-64-linux-opencl and x86-64-linux. Never remake it.
 TEST(Samples, Version1StillRuns) {
   enable_source_fallback();
   for (const Backend backend : {Backend::Cpu, Backend::OpenCL}) {
