@@ -1,2 +1,5 @@
 add_subdirectory(rules)
 add_subdirectory(text)
+add_subdirectory(dsl)
+add_subdirectory(generator)
+add_subdirectory(generator_main)

@@ -66,7 +66,7 @@ std::vector<Expr> bounded_values(Boundary kind, const std::vector<Expr>& vars,
         binary(Op::Or, binary(Op::Lt, vars[i], span.min), binary(Op::Lt, last_of(span), vars[i]));
     point[i] = inside(kind, vars[i], span);
     if (kind != Boundary::RepeatEdge && kind != Boundary::ConstantExterior) {
-      point[i] = select(beyond, point[i], function(Op::Likely, vars[i]));
+      point[i] = select(beyond, point[i], function(Op::Likely, clamped(vars[i], span)));
     }
     outside = outside ? binary(Op::Or, outside, beyond) : beyond;
   }

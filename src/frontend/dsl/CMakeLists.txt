@@ -1,0 +1,1 @@
+bromide_module(dsl USES rules text compile io_images)

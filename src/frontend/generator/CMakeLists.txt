@@ -1,0 +1,1 @@
+bromide_module(generator USES dsl)

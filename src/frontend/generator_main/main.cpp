@@ -1,0 +1,3 @@
+#include <bromide/generator.h>
+
+int main(int argc, char** argv) { return bromide::generator_main(argc, argv); }
