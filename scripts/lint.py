@@ -16,6 +16,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "dev"
 TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+# Clang 19 finds a deprecated call inside GCC 12's std::stable_sort. The build reports real ones.
+LENIENCE = "--extra-arg=-Wno-deprecated-declarations"
 CACHE_HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 CLEAN_RESULTS = CACHE_HOME / "bromide-lint"
 
@@ -137,7 +139,7 @@ def check_tidy(files: list[Path], jobs: int) -> bool:
     CLEAN_RESULTS.mkdir(parents=True, exist_ok=True)
 
     def check(source: Path) -> bool:
-        clean = passes([*TIDY, "-p", str(BUILD), str(source)])
+        clean = passes([*TIDY, LENIENCE, "-p", str(BUILD), str(source)])
         if clean and source in markers:
             markers[source].touch()
         return clean
