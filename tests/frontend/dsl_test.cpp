@@ -72,6 +72,13 @@ TEST(Funcs, HaveUpdatesTuplesAndImplicitVars) {
   EXPECT_REFUSED(h.realize({2}, kReference), "has 2 dimensions");
 }
 
+TEST(Funcs, StartFromTheirDeclaredType) {
+  Func count(Float(32), 0, "count");
+  count() += RDom(0, 4);
+  EXPECT_EQ(value_of<float>(count()), 6.0f);
+  EXPECT_REFUSED(Func(Float(32), 0, "f")() = 1, "'f' is declared as f32");
+}
+
 TEST(Domains, NestAndMayReadTheFuncThatTheyUpdate) {
   Var x;
   Func f;

@@ -22,21 +22,10 @@ inline bromide::RawBuffer read(const std::string& path) {
 
 }  // namespace Internal
 
-/// Becomes the buffer that it is assigned to, whose type must be the file's.
-class load_image {
- public:
-  explicit load_image(const std::string& path) : image_(Internal::read(path)) {}
+// The very same function, so that programs may use both namespaces at once.
+using bromide::load_image;
 
-  template <typename Image, typename = typename Image::ElemType>
-  operator Image() const {
-    return Image(image_);
-  }
-
- private:
-  bromide::RawBuffer image_;
-};
-
-/// The same, but scaled to the range of that buffer's type.
+/// Becomes the buffer that it is assigned to, scaled to the range of that buffer's type.
 class load_and_convert_image {
  public:
   explicit load_and_convert_image(const std::string& path) : image_(Internal::read(path)) {}

@@ -61,8 +61,12 @@ Stage assign(const FuncRef& target, std::optional<Op> op, const Tuple& tuple) {
   const std::vector<rules::Operand> operands(values.begin(), values.end());
   const bool is_first = !func->defined();
   args = is_first ? expand_for_values(args, values) : expand_to_rank(args, func->rank);
+  std::vector<rules::Operand> starts = operands;
+  for (size_t i = 0; i < std::min(starts.size(), func->types.size()); ++i) {
+    starts[i] = ir::make_int(func->types[i], 0);  // A declared type outranks the operand's.
+  }
   if (is_first) {
-    dsl::install(*func, op ? rules::implicit_start(func->key, args, *op, operands, domains)
+    dsl::install(*func, op ? rules::implicit_start(func->key, args, *op, starts, domains)
                            : rules::define(func->key, args, values, domains));
   }
   if (op) values = rules::compound_values(func->func, args, *op, operands);

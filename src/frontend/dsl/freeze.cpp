@@ -35,8 +35,9 @@ std::vector<FuncPtr> callees_of(const FuncState& func) {
     callees.push_back(callee ? callee
                              : reader_of(owner_of<ParameterState>(node, Entity::Kind::Parameter)));
   });
-  std::ranges::stable_sort(callees, {},
-                           [](const FuncPtr& callee) { return stem_of(callee->name); });
+  std::ranges::sort(callees, {}, [](const FuncPtr& callee) {
+    return std::pair(stem_of(callee->name), callee->id);
+  });
   return callees;
 }
 

@@ -67,9 +67,10 @@ ir::Expr promise(const ParameterState& state, const Expr& e, Type type) {
   dsl::note_change();
   if (!e.defined()) return {};
   rules::check_uniform(unwrap(e), concat("a promise about ", quote(state.name)));
-  return dsl::without_owners(rules::cast(type, unwrap(e)), [&](const ir::Expr& node) {
-    return node.op() != Op::Param || !state.is_buffer;
-  });
+  const ir::Expr typed = rules::cast(type, unwrap(e));
+  if (ir::Expr constant = rules::constant_of(typed)) return constant;
+  return dsl::without_owners(
+      typed, [&](const ir::Expr& node) { return node.op() != Op::Param || !state.is_buffer; });
 }
 
 ir::BufferDim& dim_of(const Parameter& buffer, int dimension) {

@@ -110,7 +110,8 @@ RawBuffer allocate(Type type, const std::vector<int>& extents,
                    const std::vector<ir::BufferDim>& dims) {
   std::vector<int> order(dims.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](int dim) { return ir::as_int(dims[dim].stride) != 1; });
+  std::ranges::sort(order, {},
+                    [&](int dim) { return std::pair(ir::as_int(dims[dim].stride) != 1, dim); });
   return {type, extents, order};
 }
 
@@ -269,7 +270,7 @@ std::vector<Argument> Runnable::infer_arguments() const {
        dsl::freeze(*pipeline_state(), FixedBuffers::AsInputs).arguments) {
     if (!argument->is_fixed) arguments.emplace_back(Access::make<Parameter>(argument));
   }
-  std::ranges::stable_sort(arguments, {}, [](const Argument& a) {
+  std::ranges::sort(arguments, {}, [](const Argument& a) {
     return std::pair(a.is_scalar(), std::string_view(a.name));
   });
   return arguments;

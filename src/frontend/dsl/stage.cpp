@@ -42,7 +42,9 @@ std::vector<DirectiveArg> args_of(const std::vector<Operand>& operands, std::str
         if (value ? value.op() != ir::Op::Text : !may_be_undefined) {
           rules::check_uniform(value, concat("an argument of ", method));
         }
-        args.push_back(DirectiveArg::of(value));
+        const bool is_size = value && value.type() == Int(32);
+        const ir::Expr constant = is_size ? rules::constant_of(value) : ir::Expr();
+        args.push_back(DirectiveArg::of(constant ? constant : value));
         break;
       }
       default: break;
