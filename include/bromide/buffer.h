@@ -9,12 +9,18 @@
 
 #include <cstddef>
 #include <initializer_list>
+#include <memory>
 #include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
+struct bromide_buffer;
+
 namespace bromide {
+
+/// The C interface's handle for a buffer. It shares the elements, and must not be freed from C.
+std::shared_ptr<bromide_buffer> share_with_c(const RawBuffer& buffer);
 
 inline constexpr int AnyDims = -1;
 

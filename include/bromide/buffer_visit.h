@@ -65,7 +65,8 @@ struct Row {
 
 template <typename F, typename... Ts>
 void visit_rows(F& function, int length, Row<Ts>... rows) {
-  if (((rows.step == 1) && ...)) {
+  const bool dense = (true && ... && (rows.step == 1));
+  if (dense) {
     for (int i = 0; i < length; ++i) function(rows.first[i]...);
   } else {
     for (int i = 0; i < length; ++i) function(rows.first[i * rows.step]...);

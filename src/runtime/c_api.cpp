@@ -1,3 +1,4 @@
+#include <bromide/buffer.h>
 #include <bromide/c_api.h>
 #include <bromide/dlpack.h>
 #include <bromide/error.h>
@@ -143,6 +144,10 @@ char* allocated_copy(const std::string& bytes) {
 }
 
 }  // namespace
+
+std::shared_ptr<bromide_buffer> bromide::share_with_c(const RawBuffer& buffer) {
+  return std::shared_ptr<bromide_buffer>(new_buffer(buffer));
+}
 
 const char* bromide_last_error(void) { return last_error; }
 

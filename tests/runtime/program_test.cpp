@@ -69,6 +69,15 @@ TEST_P(Programs, WorkFromC) {
       << bromide_last_error();
 }
 
+TEST(CHandles, ShareABuffersElements) {
+  const Buffer<int> buffer = ramp(4, 3).cropped(1, 1, 2);
+  const std::shared_ptr<bromide_buffer> handle = share_with_c(buffer);
+  bromide_view view;
+  ASSERT_EQ(bromide_buffer_view(handle.get(), 0, &view), BROMIDE_OK);
+  EXPECT_EQ(view.data, buffer.data());
+  EXPECT_EQ(view.dimensions[1].min, 1);
+}
+
 TEST_P(Programs, LoadOnlyTheUnitsThatTheyLaunch) {
   rt::Bundle bundle = doubler(backend()).bundle();
   bundle.targets[0].units.push_back(unit_for(backend()));
