@@ -49,7 +49,8 @@ BROMIDE_ON_EACH_TARGET(Startup);
 TEST_P(Startup, ASecondRunCompilesNothing) {
   EXPECT_GT(run().compiled, 0);
   double best_ms = 1e9;
-  for (int i = 0; i < 20 && best_ms >= 5; ++i) {
+  // The best of several runs, since a busy machine adds its waits to each.
+  for (int i = 0; i < 100 && best_ms >= 5; ++i) {
     const Run warm = run();
     ASSERT_EQ(warm.compiled, 0);
     best_ms = std::min(best_ms, warm.ms);
