@@ -34,7 +34,6 @@ class Buffer : public bromide::Buffer<T, Dims> {
   /// Buffer needs neither.
   halide_buffer_t* raw_buffer() const {
     if (!this->defined()) return nullptr;
-    bromide::RawBuffer(*this).mutable_host();  // The call borrows the host's copy.
     std::shared_ptr<Description> known = std::atomic_load(&description_);
     if (known && known->source.same_as(*this)) return &known->raw;
     const std::shared_ptr<Description> fresh = describe();
@@ -83,6 +82,7 @@ class Buffer : public bromide::Buffer<T, Dims> {
  private:
   struct Description {
     bromide::RawBuffer source;
+    std::shared_ptr<bromide_buffer> handle;
     std::vector<halide_dimension_t> dimensions;
     halide_buffer_t raw;
   };
@@ -95,11 +95,18 @@ class Buffer : public bromide::Buffer<T, Dims> {
   std::shared_ptr<Description> describe() const {
     auto made = std::make_shared<Description>();
     made->source = *this;
+    made->handle = bromide::share_with_c(*this);
     for (int d = 0; d < this->dimensions(); ++d)
       made->dimensions.emplace_back(this->min(d), this->extent(d), this->stride(d));
     auto* host = static_cast<uint8_t*>(const_cast<void*>(this->host()));
-    made->raw = {
-        0, nullptr, host, 0, this->type(), this->dimensions(), made->dimensions.data(), nullptr};
+    made->raw = {0,
+                 nullptr,
+                 host,
+                 0,
+                 this->type(),
+                 this->dimensions(),
+                 made->dimensions.data(),
+                 made->handle.get()};
     return made;
   }
 

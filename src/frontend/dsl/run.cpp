@@ -11,7 +11,6 @@
 namespace bromide {
 
 using detail::Runnable;
-using dsl::Access;
 using dsl::Compiled;
 using dsl::FixedBuffers;
 using dsl::Frozen;
