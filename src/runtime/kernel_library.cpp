@@ -21,6 +21,12 @@ Fitness::Level level_of(const Code& code) {
                                          : Fitness::Source;
 }
 
+bool is_binary(const Code& code) { return code.kind == Code::Kind::Binary; }
+
+bool has_binary(const Unit& unit) {
+  return std::any_of(unit.codes.begin(), unit.codes.end(), is_binary);
+}
+
 std::string describe(const Code& code) {
   if (code.kind == Code::Kind::Source) return "source";
   return concat(code.kind == Code::Kind::Ptx ? "PTX for " : "binary for ", code.built_for);
@@ -122,7 +128,17 @@ void KernelLibrary::load(const std::vector<int>& units) {
   if (units.empty()) return;
   const int compiled_before = compiled_;
   const int64_t start = now_ns();
-  run_in_parallel(units.size(), [&](size_t i) { load_unit(units[i]); });
+  // The dynamic loader takes one library at a time, so threads would only add their own cost.
+  std::vector<int> slow;
+  for (const int index : units) {
+    const Unit& unit = target_.units[index];
+    if (unit.backend == Backend::Cpu && has_binary(unit)) {
+      load_unit(index);
+    } else {
+      slow.push_back(index);
+    }
+  }
+  run_in_parallel(slow.size(), [&](size_t i) { load_unit(slow[i]); });
   (compiled_ > compiled_before ? compile_time : load_time).add(now_ns() - start);
 }
 
@@ -153,10 +169,8 @@ void KernelLibrary::load_unit(int index) {
   if (unit.backend == Backend::OpenCL && load_stored_binary(index)) return;
 
   const std::vector<const Code*> codes = usable_codes(unit, device);
-  const auto is_binary = [](const Code& code) { return code.kind == Code::Kind::Binary; };
   std::string setback;
-  if (codes.empty() ||
-      (!is_binary(*codes[0]) && std::any_of(unit.codes.begin(), unit.codes.end(), is_binary))) {
+  if (codes.empty() || (!is_binary(*codes[0]) && has_binary(unit))) {
     setback = explain_mismatch(unit, device.info());
   }
   for (const Code* code : codes) {
