@@ -1,33 +1,101 @@
 #include "autoschedule/autoschedule.h"
 
-#include <set>
+#include <algorithm>
 
-#include "schedule/schedule.h"
+#include "analysis/calls.h"
+#include "autoschedule/fusion.h"
+#include "autoschedule/reshape.h"
+#include "autoschedule/staged_updates.h"
+#include "autoschedule/write_kernels.h"
+#include "ir/build.h"
+#include "schedule/variants.h"
+#include "support/large_stack.h"
+#include "support/text.h"
 
 namespace bromide::autoschedule {
+namespace {
 
-Result schedule(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const Options& options) {
-  using Arg = ir::DirectiveArg;
-  Result result{pinned, {}};
-  std::set<std::string> taken;
-  for (const ir::Directive& directive : pinned) taken.insert(directive.func);
+using ir::Expr;
+using ir::Op;
+
+ir::Schedule schedule_variant(const ir::Pipeline& pipeline, const ir::Schedule& pinned,
+                              const Options& options, analysis::Estimator& estimate) {
+  Draft draft(pipeline, pinned, options);
+  reshape_algorithm(draft, estimate);
+  const std::set<std::string> staged = schedule_staged_updates(draft, estimate);
+  const Graph graph = build_graph(draft, staged, estimate);
+  const auto model = options.device.is_gpu() ? gpu_cost_model(graph, options.device)
+                                             : cpu_cost_model(graph, options.device);
+  KernelPlanner planner(graph, *model);
+  write_kernels(draft, graph, search_fusion(graph, planner), planner);
+  return draft.directives();
+}
+
+// The parameters that set the length of a loop or the extent of a scatter, and whose usual value is
+// known. With constants in their place, loops unroll and storage gets a fixed size.
+schedule::ParameterValues structural_parameters(const ir::Pipeline& pipeline,
+                                                const Options& options,
+                                                analysis::Estimator& estimate) {
+  std::vector<Expr> structure;
   for (const ir::Func& func : pipeline.funcs) {
-    if (taken.contains(func.name)) continue;
-    result.schedule.push_back({.func = func.name, .method = "compute_root"});
-    for (int stage = 0; stage < static_cast<int>(func.stages.size()) && options.device.is_gpu();
-         ++stage) {
-      if (func.rank() == 0 || !func.is_pure_dim(stage, 0)) {
-        result.schedule.push_back(
-            {.func = func.name, .stage = stage, .method = "gpu_single_thread"});
-        continue;
-      }
-      const Arg x = Arg::name(func.dims[0].var);
-      result.schedule.push_back({.func = func.name,
-                                 .stage = stage,
-                                 .method = "gpu_tile",
-                                 .args = {x, Arg::name("thread"), Arg::of(ir::make_i32(64))}});
+    for (const ir::Definition& stage : func.stages) {
+      for (const ir::DomainVar& var : stage.domain.vars) structure.push_back(var.extent);
+      structure.insert(structure.end(), stage.args.begin(), stage.args.end());
     }
   }
+  schedule::ParameterValues values;
+  ir::for_each_node(structure, [&](const Expr& e) {
+    const ir::Param* param = e.op() == Op::Param ? pipeline.find_param(e->name) : nullptr;
+    if (param == nullptr ||
+        (!param->estimate && !param->default_value && !options.estimates.params.contains(e->name)))
+      return;
+    const Expr value = estimate(e);
+    const bool is_small = e.type().is_float()
+                              ? ir::as_float(value) > 0.0
+                              : std::abs(ir::as_int(value).value_or(INT32_MAX)) <= 64;
+    if (is_small && !e.type().is_bool()) values[e->name] = value;
+  });
+  return values;
+}
+
+}  // namespace
+
+Result schedule(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const Options& options) {
+  Result result;
+  on_large_stack([&] {
+    analysis::Estimator estimate(pipeline, options.estimates);
+    const bool is_open =
+        std::all_of(pinned.begin(), pinned.end(), is_fact) && !pipeline.outputs.empty();
+    const auto parameters =
+        is_open ? structural_parameters(pipeline, options, estimate) : schedule::ParameterValues{};
+    if (std::any_of(pinned.begin(), pinned.end(),
+                    [](const ir::Directive& directive) { return directive.method == "when"; })) {
+      result.schedule = pinned;
+      result.notes.emplace_back("The schedule has when() sections, so it is taken as complete.");
+      return;
+    }
+    result.schedule = schedule_variant(pipeline, pinned, options, estimate);
+    if (!parameters.empty()) {
+      std::vector<Expr> conditions;
+      for (const auto& [name, value] : parameters)
+        conditions.push_back(ir::eq(ir::make_symbol(Op::Param, value.type(), name), value));
+      ir::Schedule special = schedule_variant(schedule::with_parameters(pipeline, parameters),
+                                              pinned, options, estimate);
+      const std::string& output = pipeline.outputs[0].func;
+      special.insert(special.begin() + std::ssize(pinned),
+                     {.func = output,
+                      .method = "when",
+                      .args = {ir::DirectiveArg::of(ir::all_of(conditions))}});
+      special.push_back({.func = output, .method = "otherwise"});
+      special.insert(special.end(), result.schedule.begin() + std::ssize(pinned),
+                     result.schedule.end());
+      result.schedule = std::move(special);
+    }
+    if (!estimate.assumed().empty()) {
+      result.notes.push_back(concat("Scheduled for ", join(estimate.assumed(), ", "),
+                                    ". Give estimates if the real sizes differ much."));
+    }
+  });
   return result;
 }
 

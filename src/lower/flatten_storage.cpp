@@ -137,8 +137,9 @@ class Flattener {
       entry->second.push_back(stride);
       stride = simplify_(stride * ir::cast(stride.type(), extent));
       // As one symbol, the host multiplies it out and kernels see a plain stride.
-      if (!ir::as_int(stride) && ir::is_uniform(stride))
-        stride = program_.host_value(storage.label + ".stride", stride, 1);
+      if (ir::as_int(stride) || !ir::is_uniform(stride)) continue;
+      stride = program_.host_value(storage.label + ".stride", stride, 0);
+      program_.strides.insert(stride);
     }
     return entry->second;
   }

@@ -1,10 +1,13 @@
 #include "lower/lower.h"
 
-#include "analysis/calls.h"
+#include <algorithm>
+
 #include "ir/build.h"
 #include "ir/print.h"
+#include "lower/host_code.h"
 #include "lower/passes.h"
 #include "lower/verify.h"
+#include "schedule/variants.h"
 #include "support/large_stack.h"
 #include "support/text.h"
 
@@ -29,6 +32,7 @@ constexpr Pass kPasses[] = {
     {"split_borders", split_borders},  // Needs to know which stores are private.
     {"flatten_storage", flatten_storage},
     {"unroll_loops", unroll_loops},
+    {"forward_stores", forward_stores},
     {"scalarize_arrays", scalarize_arrays},
     {"combine_accesses", combine_accesses},  // Needs the constant offsets that unrolling makes.
     {"share_memory", share_memory},          // Must see every shared access, and the phases.
@@ -65,21 +69,58 @@ std::string describe_funcs(const Program& program) {
   return text;
 }
 
+Lowered lower_variant(const ir::Pipeline& pipeline, const schedule::Variant& variant,
+                      const Options& options) {
+  Program program(
+      schedule::apply(schedule::with_parameters(pipeline, variant.parameters), variant.directives),
+      options);
+  for (const Pass& pass : kPasses) {
+    pass.run(program);
+    if (options.dump)
+      options.dump(pass.name, program.body ? ir::to_string(program.body) : describe_funcs(program));
+    if (program.body) verify(program.body, pass.name);
+  }
+  return build_plan(program);
+}
+
+void renumber_kernels(std::vector<rt::Step>& steps, int offset) {
+  for (rt::Step& step : steps) {
+    if (step.kind == rt::Step::Kind::Launch) step.index += offset;
+    renumber_kernels(step.body, offset);
+    renumber_kernels(step.otherwise, offset);
+  }
+}
+
+// Only one of the two runs, so they can use the same slots and temporaries.
+Lowered either(const ir::Pipeline& pipeline, const ir::Expr& condition, Lowered first,
+               Lowered second) {
+  const std::map<std::string, ir::Expr> no_host_values;
+  HostCode code(pipeline, no_host_values);
+  rt::Plan& plan = first.plan;
+  renumber_kernels(second.plan.steps, static_cast<int>(first.kernels.size()));
+  const rt::Step branch{.kind = rt::Step::Kind::Branch,
+                        .value = code.slot_of(condition),
+                        .body = std::move(plan.steps),
+                        .otherwise = std::move(second.plan.steps)};
+  plan.steps = {{.code = code.take_code()}, branch};
+  plan.slots = std::max({plan.slots, second.plan.slots, code.slots()});
+  plan.temporaries = std::max(plan.temporaries, second.plan.temporaries);
+  plan.kernels.insert(plan.kernels.end(), second.plan.kernels.begin(), second.plan.kernels.end());
+  first.kernels.insert(first.kernels.end(), second.kernels.begin(), second.kernels.end());
+  return first;
+}
+
 }  // namespace
 
 Lowered lower(const ir::Pipeline& pipeline, const ir::Schedule& schedule, const Options& options) {
   Lowered lowered;
   on_large_stack([&] {
-    Program program(schedule::apply(pipeline, schedule), options);
-    for (const Pass& pass : kPasses) {
-      pass.run(program);
-      if (options.dump) {
-        options.dump(pass.name,
-                     program.body ? ir::to_string(program.body) : describe_funcs(program));
-      }
-      if (program.body) verify(program.body, pass.name);
+    const std::vector<schedule::Variant> variants = schedule::split_variants(pipeline, schedule);
+    lowered = lower_variant(pipeline, variants.back(), options);
+    for (auto variant = variants.rbegin() + 1; variant != variants.rend(); ++variant) {
+      lowered = either(pipeline, variant->condition, lower_variant(pipeline, *variant, options),
+                       std::move(lowered));
     }
-    lowered = build_plan(program);
   });
   return lowered;
 }

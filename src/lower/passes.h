@@ -46,6 +46,12 @@ void flatten_storage(Program& program);
 /// Expands unrolled loops, and on GPUs vector loops too.
 void unroll_loops(Program& program);
 
+/// In an unrolled update, passes values on in registers and loads everything before it stores, so
+/// that the loads overlap.
+///   f[i] += f[i - 1]; f[i + 1] += f[i]    =>    a = f[i] + f[i - 1]; b = f[i + 1] + a; f[i] = a;
+///   ...
+void forward_stores(Program& program);
+
 /// Makes a variable of each element of a private array that only constants index.
 void scalarize_arrays(Program& program);
 

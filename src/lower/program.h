@@ -81,6 +81,7 @@ struct Program {
   std::map<std::string, analysis::Box> input_needs;
   std::map<std::string, Storage> storage;
   std::map<std::string, FlatBuffer> buffers;
+  ir::ExprSet strides;  // the symbols for the strides of internal storage
   std::map<std::string, SharedLayout> shared_layouts;  // by the name of the Launch
   ir::Stmt body;
 

@@ -4,6 +4,9 @@
 #include "analysis/calls.h"
 #include "ir/build.h"
 #include "rewrite/edit.h"
+#include "rewrite/factor_stencil.h"
+#include "rewrite/hoist_interpolation.h"
+#include "rewrite/inline_updates.h"
 #include "rewrite/rfactor.h"
 #include "rewrite/wrap.h"
 #include "schedule/invocation.h"
@@ -197,12 +200,44 @@ void rfactor(Invocation& call) {
   call.scheduled.funcs.at(call.result()).stages[1] = std::move(part);
 }
 
+void inline_updates(Invocation& call) {
+  FuncSchedule& schedule = call.func_schedule();
+  rewrite::inline_updates(call.scheduled.pipeline, call.directive.func);
+  schedule.stages.resize(1);
+  schedule_new_funcs(call.scheduled);
+}
+
+// The updates take their loops along.
+void separate(Invocation& call) {
+  FuncSchedule& schedule = call.func_schedule();
+  rewrite::separate(call.scheduled.pipeline, call.directive.func, call.result());
+  schedule_new_funcs(call.scheduled);
+  std::copy(schedule.stages.begin() + 1, schedule.stages.end(),
+            call.scheduled.funcs.at(call.result()).stages.begin() + 1);
+  schedule.stages.resize(1);
+}
+
+void factor_stencil(Invocation& call) {
+  rewrite::factor_stencil(call.scheduled.pipeline, std::string(call.func().name), call.result());
+  schedule_new_funcs(call.scheduled);
+}
+
+void hoist_interpolation(Invocation& call) {
+  const std::string var = call.func().dims[call.dimension()].var;
+  rewrite::hoist_interpolation(call.scheduled.pipeline, call.directive.func, var, call.result());
+  schedule_new_funcs(call.scheduled);
+}
+
 }  // namespace
 
 std::vector<Method> rewrite_methods() {
   return {
       {"in", "[consumers...]", [](Invocation& call) { wrap(call, rewrite::Wrapper::Forward); }},
       {"clone_in", "consumers...", [](Invocation& call) { wrap(call, rewrite::Wrapper::Clone); }},
+      {"inline_updates", "", inline_updates},
+      {"separate", "", separate},
+      {"factor_stencil", "", factor_stencil},
+      {"hoist_interpolation", "x", hoist_interpolation},
       {"rfactor", "domain_var, new_var", rfactor},
   };
 }

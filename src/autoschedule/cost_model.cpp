@@ -1,0 +1,69 @@
+#include "autoschedule/cost_model.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace bromide::autoschedule {
+namespace {
+
+constexpr int64_t kLongestChannelAxis = 4;
+constexpr int64_t kLongestUnrolledAxis = 32;
+constexpr double kMostUnrolledPoints = 64;
+
+}  // namespace
+
+int Blocks::thread_count() const {
+  int product = 1;
+  for (const int side : threads) product *= side;
+  return product;
+}
+
+std::vector<RegisterTile> base_tiles(const Node& node, int shortest_lane_extent) {
+  RegisterTile loops{std::vector<int>(node.shape.size(), 1)};
+  RegisterTile unrolled = loops;
+  for (const int d : node.storage_order) {
+    const Side& side = node.shape[d];
+    const auto extent = static_cast<int>(std::min<int64_t>(side.extent, 1 << 20));
+    const bool is_record = d != 0 && d == node.storage_order[0];
+    const bool is_short =
+        extent <= kLongestChannelAxis || (side.is_fixed && extent <= kLongestUnrolledAxis &&
+                                          (is_record || (node.switched >> d & 1) != 0));
+    if ((node.whole >> d & 1) != 0 && node.kind == Node::Kind::Accumulated) {
+      loops.extents[d] = unrolled.extents[d] = extent;
+    } else if (is_short && unrolled.points() * extent <= kMostUnrolledPoints) {
+      unrolled.extents[d] = extent;
+    }
+  }
+  std::vector<RegisterTile> tiles{unrolled};
+  if (loops != unrolled) tiles.push_back(loops);
+  for (RegisterTile& tile : tiles) {
+    for (const int64_t shortest : {shortest_lane_extent, 2}) {
+      for (const int d : node.storage_order) {
+        if (tile.extents[d] > 1 || d == tile.lane_dim ||
+            node.shape[d].extent < (tile.lane_dim < 0 ? shortest : kLongestChannelAxis + 1))
+          continue;
+        if (tile.lane_dim < 0 || tile.row_dim < 0)
+          (tile.lane_dim < 0 ? tile.lane_dim : tile.row_dim) = d;
+      }
+    }
+  }
+  return tiles;
+}
+
+double distance(const Node& node, const std::vector<double>& step, double longest_row) {
+  double elements = 0;
+  double stride = 1;
+  for (const int d : node.storage_order) {
+    elements += step[d] * stride;
+    stride *= std::min(static_cast<double>(node.shape[d].extent), longest_row);
+  }
+  return elements;
+}
+
+double slowest_of(std::initializer_list<double> times) {
+  double sum = 0;
+  for (const double time : times) sum += time * time * time;
+  return std::cbrt(sum);
+}
+
+}  // namespace bromide::autoschedule

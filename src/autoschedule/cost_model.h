@@ -1,0 +1,67 @@
+// Predicts the time of one kernel from the work of its threads and the data of its blocks.
+#pragma once
+
+#include <memory>
+
+#include "autoschedule/thread_work.h"
+
+namespace bromide::autoschedule {
+
+/// One stored Func of a kernel, within one block.
+struct Phase {
+  int node = 0;
+  RegisterTile tile;
+  const ThreadWork* work = nullptr;
+  std::vector<double> extents;
+};
+
+/// A kernel's blocks. On the CPU a block is a tile that one core computes, and its threads are the
+/// iterations of the loops in it.
+struct Blocks {
+  std::vector<int> threads;  // along each of the root's dimensions
+  double count = 1;
+  double at_border = 0;     // the share of blocks that a tail cuts
+  double near_border = 0;   // the share that a boundary condition may reach
+  double bytes_read = 0;    // by each block, from other kernels' results
+  double bytes_stored = 0;  // by each block, for its own later phases
+  double bytes_in_all = 0;  // the distinct bytes that the kernel reads and writes
+
+  int thread_count() const;
+};
+
+class CostModel {
+ public:
+  virtual ~CostModel() = default;
+
+  /// The register tiles worth trying for a stored Func.
+  virtual std::vector<RegisterTile> register_tiles(const Node& node, bool has_reduction) const = 0;
+  /// The shapes of blocks worth trying for a root with this register tile.
+  virtual std::vector<std::vector<int>> block_shapes(const Node& root, const RegisterTile& tile,
+                                                     bool has_phases) const = 0;
+
+  /// Ranks the register tiles of one phase. Lower is better, and infinity is out of the question.
+  virtual double phase_cost(const Places& places, const Phase& phase,
+                            const Blocks& blocks) const = 0;
+  /// In microseconds; the last phase is the root's.
+  virtual double kernel_time(const Places& places, const std::vector<Phase>& phases,
+                             const Blocks& blocks) const = 0;
+  /// In microseconds, for an update whose loops are given.
+  virtual double update_time(const Places& places, const ThreadWork& iteration,
+                             double iterations) const = 0;
+};
+
+std::unique_ptr<CostModel> gpu_cost_model(const Graph& graph, const ir::DeviceProfile& device);
+std::unique_ptr<CostModel> cpu_cost_model(const Graph& graph, const ir::DeviceProfile& device);
+
+/// Tiles of one point, with the lane and row dimensions chosen. Short dimensions, such as colour
+/// channels, are unrolled whole in the first and, if that is optional, left as loops in the second.
+std::vector<RegisterTile> base_tiles(const Node& node, int shortest_lane_extent);
+
+/// The distance, in elements, that `step` covers in an array of the node's layout and these
+/// extents.
+double distance(const Node& node, const std::vector<double>& step, double longest_row);
+
+/// A smooth maximum: resources that are nearly saturated together do not overlap perfectly.
+double slowest_of(std::initializer_list<double> times);
+
+}  // namespace bromide::autoschedule

@@ -1,0 +1,12 @@
+// Decides which Funcs share a kernel, and which are computed again rather than stored.
+#pragma once
+
+#include "autoschedule/kernel_planner.h"
+
+namespace bromide::autoschedule {
+
+/// A beam search that places one Func at a time, consumers first. Those not yet placed count as
+/// kernels of their own.
+Places search_fusion(const Graph& graph, KernelPlanner& planner);
+
+}  // namespace bromide::autoschedule

@@ -1,0 +1,205 @@
+#include "autoschedule/graph.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "analysis/calls.h"
+#include "analysis/value_bounds.h"
+#include "autoschedule/obvious_inlining.h"
+#include "autoschedule/operation_cost.h"
+#include "ir/build.h"
+#include "rewrite/edit.h"
+
+namespace bromide::autoschedule {
+namespace {
+
+using ir::Expr;
+using ir::Op;
+
+constexpr int64_t kLongestRecord = 32;
+
+class GraphBuilder {
+ public:
+  GraphBuilder(const Draft& draft, analysis::Estimator& estimate)
+      : draft_(draft),
+        estimate_(estimate),
+        pipeline_(with_obvious_inlining(draft)),
+        shapes_(estimate_shapes(pipeline_, estimate)),
+        values_(pipeline_, simplify_) {}
+
+  Graph build(const std::set<std::string>& staged) {
+    for (const ir::Input& input : pipeline_.inputs) add_node(input.name, {input.type.bytes()});
+    for (const ir::Constant& constant : pipeline_.constants)
+      add_node(constant.name, {constant.type.bytes()});
+    for (const ir::Func& func : pipeline_.funcs) {
+      if (!shapes_.contains(func.name)) continue;
+      add_func(func);
+      graph_.back().kind = draft_.is_settled(func.name) ? Node::Kind::Settled
+                           : staged.contains(func.name) ? Node::Kind::Staged
+                           : func.has_updates()         ? Node::Kind::Accumulated
+                                                        : Node::Kind::Pure;
+    }
+    for (size_t id = 0; id < graph_.size(); ++id) choose_storage_order(static_cast<int>(id));
+    return std::move(graph_);
+  }
+
+ private:
+  void add_node(const std::string& name, std::vector<int> element_bytes) {
+    if (!shapes_.contains(name)) return;
+    ids_[name] = static_cast<int>(graph_.size());
+    Node node{.name = name, .shape = shapes_.at(name), .element_bytes = std::move(element_bytes)};
+    node.storage_order.resize(node.shape.size());
+    std::iota(node.storage_order.begin(), node.storage_order.end(), 0);
+    graph_.push_back(std::move(node));
+  }
+
+  void add_func(const ir::Func& func) {
+    std::vector<int> element_bytes;
+    for (int i = 0; i < func.tuple_size(); ++i) element_bytes.push_back(func.type(i).bytes());
+    add_node(func.name, element_bytes);
+    Node& node = graph_.back();
+    node.vars = rewrite::var_names(func);
+    node.is_output = pipeline_.find_output(func.name) != nullptr;
+    node.storage_order = draft_.schedule_of(func.name).storage_order;
+    for (int k = 0; k < std::ssize(func.stages); ++k) add_stage(node, func, k);
+  }
+
+  void add_stage(Node& node, const ir::Func& func, int k) {
+    const ir::Definition& definition = func.stages[k];
+    Stage stage{.domain = estimate_domain(definition.domain, estimate_)};
+    stage.domain.resize(std::min<size_t>(stage.domain.size(), kMostVars - node.shape.size()));
+    Index::VarNumbers numbers;
+    analysis::IntervalAnalysis typical(simplify_, [&](const Expr& call) {
+      const analysis::Interval bounds = values_.of(call);
+      return analysis::Interval{estimate_(bounds.lo), estimate_(bounds.hi)};
+    });
+    analysis::IntervalAnalysis tile = values_.analysis();
+    const auto add_var = [&](const std::string& name, const Side& side) {
+      numbers.emplace(name, static_cast<int>(numbers.size()));
+      typical.vary(name, {ir::make_i32(side.min), ir::make_i32(side.min + side.extent - 1)});
+    };
+    for (int d = 0; d < node.rank(); ++d) {
+      add_var(node.vars[d], node.shape[d]);
+      const Expr corner = ir::make_symbol(Op::Param, Int(32), node.vars[d] + "#corner");
+      tile.vary(node.vars[d], {corner, corner + 7});
+      (func.is_pure_dim(k, d) ? stage.pure : node.whole) |= VarSet{1} << d;
+    }
+    for (size_t i = 0; i < stage.domain.size(); ++i)
+      add_var(definition.domain.vars[i].name, stage.domain[i]);
+    analysis::vary_domain(tile, definition.domain);
+
+    for (const Expr& call : analysis::calls_in(ir::expressions_of(definition))) {
+      if (call->name == func.name || !ids_.contains(call->name)) continue;
+      Read read{ids_.at(call->name), static_cast<int>(call->index), {}};
+      Node& producer = graph_[read.producer];
+      for (size_t d = 0; d < call->args.size(); ++d) {
+        const Side& side = producer.shape[d];
+        const Span all{static_cast<double>(side.min),
+                       static_cast<double>(side.min + side.extent - 1)};
+        read.at.emplace_back(estimate_(call[d]), numbers, typical, all);
+        if (side.is_fixed || !producer.has_regular_tiles || producer.kind == Node::Kind::Buffer)
+          continue;
+        const analysis::Interval reach = tile.of(call[d]);
+        producer.has_regular_tiles = reach.bounded() && simplify_.upper_limit(reach.hi - reach.lo);
+      }
+      if (producer.consumers.empty() || producer.consumers.back() != ids_.at(func.name)) {
+        producer.consumers.push_back(ids_.at(func.name));
+      }
+      stage.reads.push_back(std::move(read));
+    }
+    count_arithmetic(node, definition, numbers, stage);
+    node.stages.push_back(std::move(stage));
+  }
+
+  // Sums and clamps in a coordinate become address offsets, or vanish in the interior.
+  static void find_costly(const Expr& e, bool in_coordinate, ir::ExprSet seen[2],
+                          ir::ExprSet& costly) {
+    if (!seen[in_coordinate ? 1 : 0].insert(e).second) return;
+    const bool is_free = in_coordinate && !e->reads_memory && e.op() != Op::Div &&
+                         e.op() != Op::Mod && !e.type().is_float();
+    const bool is_hinted =
+        e.op() == Op::Select && (e[1].op() == Op::Likely || e[2].op() == Op::Likely);
+    if (!is_free && !is_hinted) costly.insert(e);
+    for (const Expr& arg : e->args) {
+      if (!is_hinted || arg.op() == Op::Likely)
+        find_costly(arg, e.op() == Op::Call || in_coordinate, seen, costly);
+    }
+  }
+
+  void count_arithmetic(Node& node, const ir::Definition& definition,
+                        const Index::VarNumbers& numbers, Stage& stage) const {
+    ir::ExprSet seen[2];
+    ir::ExprSet costly;
+    const std::vector<Expr> roots = ir::expressions_of(definition);
+    for (const Expr& root : roots) find_costly(root, false, seen, costly);
+    ir::ExprMap<VarSet> memo;
+    std::map<std::pair<VarSet, std::optional<VarSet>>, double> totals;
+    ir::for_each_node(roots, [&](const Expr& e) {
+      if (!costly.contains(e) || ir::is_uniform(e)) return;
+      const Expr& decisive = e.op() == Op::Select ? e[0] : e;
+      std::optional<VarSet> folds_with;
+      if (!decisive->reads_memory) folds_with = vars_of(decisive, numbers, memo);
+      if (e.op() == Op::Select && folds_with) node.switched |= *folds_with;
+      totals[{vars_of(e, numbers, memo), folds_with}] +=
+          operation_cost(e, draft_.options.device.is_gpu());
+    });
+    for (const auto& [key, cost] : totals)
+      stage.arithmetic.push_back({key.first, key.second, cost});
+  }
+
+  // When data chooses one coordinate and constants enumerate another, the enumerated elements form
+  // a record, which one vector load fetches if it is contiguous.
+  void choose_storage_order(int id) {
+    Node& node = graph_[id];
+    if (node.kind != Node::Kind::Pure || node.is_output || !draft_.options.device.is_gpu()) return;
+    VarSet gathered = 0;
+    VarSet enumerated = ~VarSet{0};
+    for (const int consumer : node.consumers) {
+      for (const Stage& stage : graph_[consumer].stages) {
+        VarSet small = 0;
+        for (int d = 0; d < graph_[consumer].rank(); ++d)
+          small |= is_record_side(graph_[consumer].shape[d]) ? VarSet{1} << d : 0;
+        for (const Read& read : stage.reads) {
+          for (int d = 0; read.producer == id && d < node.rank(); ++d) {
+            if (read.at[d].is_gather) gathered |= VarSet{1} << d;
+            if (read.at[d].is_gather || (read.at[d].vars & ~small) != 0 ||
+                !is_record_side(node.shape[d]))
+              enumerated &= ~(VarSet{1} << d);
+          }
+        }
+      }
+    }
+    const auto rank_of = [&](int d) {
+      return (enumerated >> d & 1) != 0 ? 0 : (gathered >> d & 1) != 0 ? 1 : 2;
+    };
+    if (gathered == 0 || (enumerated & ((VarSet{1} << node.rank()) - 1)) == 0) return;
+    std::stable_sort(node.storage_order.begin(), node.storage_order.end(),
+                     [&](int a, int b) { return rank_of(a) < rank_of(b); });
+  }
+
+  static bool is_record_side(const Side& side) {
+    return side.is_fixed && side.extent > 1 && side.extent <= kLongestRecord;
+  }
+
+  const Draft& draft_;
+  analysis::Estimator& estimate_;
+  ir::Pipeline pipeline_;
+  std::map<std::string, Shape> shapes_;
+  analysis::Simplifier simplify_;
+  analysis::ValueBounds values_;
+  std::map<std::string, int> ids_;
+  Graph graph_;
+};
+
+}  // namespace
+
+int Node::point_bytes() const {
+  return std::accumulate(element_bytes.begin(), element_bytes.end(), 0);
+}
+
+Graph build_graph(const Draft& draft, const std::set<std::string>& staged,
+                  analysis::Estimator& estimate) {
+  return GraphBuilder(draft, estimate).build(staged);
+}
+
+}  // namespace bromide::autoschedule

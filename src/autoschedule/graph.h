@@ -1,0 +1,68 @@
+// The pipeline as the search sees it: Funcs with their sizes, arithmetic and reads, in numbers.
+#pragma once
+
+#include <optional>
+
+#include "autoschedule/draft.h"
+#include "autoschedule/index.h"
+#include "autoschedule/sizes.h"
+
+namespace bromide::autoschedule {
+
+struct Read {
+  int producer = 0;
+  int element = 0;
+  std::vector<Index> at;
+};
+
+/// Arithmetic that is done once for each distinct value of `vars`.
+struct Arithmetic {
+  VarSet vars = 0;
+  /// It folds away where unrolling makes these variables constant.
+  std::optional<VarSet> folds_with;
+  double cost = 0;  // in float multiply-adds
+};
+
+struct Stage {
+  Shape domain;
+  VarSet pure = 0;
+  std::vector<Read> reads;  // of others
+  std::vector<Arithmetic> arithmetic;
+};
+
+struct Node {
+  enum class Kind : uint8_t {
+    Buffer,  // an input or constant
+    Pure,
+    Accumulated,  // has updates that one thread can do for its own points
+    Staged,       // is stored whole, and its updates have their loops already
+    Settled,      // has all its loops already
+  };
+  Kind kind = Kind::Buffer;
+  std::string name;
+  Names vars;
+  Shape shape;
+  std::vector<int> element_bytes;
+  std::vector<Stage> stages;
+  std::vector<int> consumers;
+  std::vector<int> storage_order;  // innermost first
+
+  bool is_output = false;
+  /// Whether a tile of its consumers needs a tile of it whose size does not depend on the call.
+  bool has_regular_tiles = true;
+  VarSet whole = 0;     // the dimensions that an update sweeps or scatters to
+  VarSet switched = 0;  // the dimensions that choose between expressions
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  int point_bytes() const;
+  double bytes() const { return volume(shape) * point_bytes(); }
+};
+
+/// Producers come before their consumers.
+using Graph = std::vector<Node>;
+
+/// `staged` names the Funcs whose updates the draft has scheduled.
+Graph build_graph(const Draft& draft, const std::set<std::string>& staged,
+                  analysis::Estimator& estimate);
+
+}  // namespace bromide::autoschedule

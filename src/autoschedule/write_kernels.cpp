@@ -1,0 +1,154 @@
+#include "autoschedule/write_kernels.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace bromide::autoschedule {
+namespace {
+
+// A stage's loops by role, each list innermost first.
+struct Roles {
+  Names vector, unrolled, threads, blocks;
+};
+
+class KernelWriter {
+ public:
+  KernelWriter(Draft& draft, const Graph& graph, const Places& places)
+      : draft_(draft), graph_(graph), places_(places), on_gpu_(draft.options.device.is_gpu()) {}
+
+  void write(const KernelPlan& plan) {
+    const Phase& last = plan.phases.back();
+    const Node& root = graph_[last.node];
+    if (!root.is_output) draft_.at(root.name).call("compute_root");
+    const std::string block = write_phase(last, &plan.threads).blocks[0];
+    if (plan.phases.size() > 1 && on_gpu_)
+      draft_.at(root.name).call("gpu_block_size", {}, {Blocks{plan.threads}.thread_count()});
+    for (auto phase = plan.phases.rbegin() + 1; phase != plan.phases.rend(); ++phase) {
+      const Node& node = graph_[phase->node];
+      draft_.at(node.name).call("compute_at", {root.name, block});
+      write_phase(*phase, nullptr);
+      const int inner = node.rank() > 1 ? node.storage_order[0] : -1;
+      const int step =
+          (on_gpu_ ? 16 : draft_.options.device.cpu_vector_bytes) / node.element_bytes[0];
+      if (inner >= 0 && phase->extents[inner] >= 4 * step)
+        draft_.at(node.name).call("align_storage", {node.vars[inner]}, {step});
+    }
+  }
+
+ private:
+  // The lanes are neighbours in memory and the rows come next.
+  static std::vector<int> loop_order(const Node& node, const RegisterTile& tile) {
+    std::vector<int> order = node.storage_order;
+    std::stable_sort(order.begin(), order.end(), [&](int a, int b) {
+      const auto rank = [&](int d) { return d == tile.lane_dim ? 0 : d == tile.row_dim ? 1 : 2; };
+      return rank(a) < rank(b);
+    });
+    return order;
+  }
+
+  int cpu_lanes(const Phase& phase) const {
+    if (on_gpu_ || phase.tile.lane_dim < 0) return 1;
+    const bool accumulates = !phase.work->accumulators.empty();
+    const int natural = draft_.options.device.cpu_vector_bytes /
+                        std::max(phase.work->narrowest_bytes, accumulates ? 4 : 1);
+    const auto extent =
+        std::min<double>(phase.extents[phase.tile.lane_dim],
+                         static_cast<double>(graph_[phase.node].shape[phase.tile.lane_dim].extent));
+    return std::min(natural, static_cast<int>(std::bit_floor(static_cast<unsigned>(extent))));
+  }
+
+  // `threads` is given for the root, whose remaining loops are the blocks.
+  Roles write_phase(const Phase& phase, const std::vector<int>* threads) {
+    const Node& node = graph_[phase.node];
+    Draft::Writer writer = draft_.at(node.name);
+    const std::string accumulator =
+        node.kind == Node::Kind::Accumulated ? writer.make("separate", "total") : "";
+    if (node.storage_order != draft_.schedule_of(node.name).storage_order) {
+      Names order;
+      for (const int d : node.storage_order) order.push_back(node.vars[d]);
+      writer.call("reorder_storage", order);
+    }
+    const int lanes = cpu_lanes(phase);
+    Roles roles;
+    Names rows;
+    for (const int d : loop_order(node, phase.tile)) {
+      const bool is_lane = d == phase.tile.lane_dim;
+      const int registers = is_lane && !on_gpu_ ? lanes : phase.tile.extents[d];
+      const int count = threads == nullptr    ? 0
+                        : is_lane && !on_gpu_ ? std::max((*threads)[d] / lanes, 1)
+                                              : (*threads)[d];
+      if (registers > 1) {
+        (is_lane                   ? roles.vector
+         : d == phase.tile.row_dim ? rows
+                                   : roles.unrolled)
+            .push_back(writer.split(node.vars[d], is_lane ? "lane" : "reg", registers));
+      }
+      if (count > 1)
+        roles.threads.push_back(writer.split(node.vars[d], on_gpu_ ? "thread" : "tile", count));
+      (threads == nullptr ? roles.threads : roles.blocks).push_back(node.vars[d]);
+    }
+    roles.unrolled = roles.unrolled + rows;
+    if (roles.threads.empty()) roles.threads = {writer.split(schedule::kOutermost, "thread", 1)};
+    if (threads != nullptr && roles.blocks.empty())
+      roles.blocks = {writer.split(schedule::kOutermost, "block", 1)};
+    // On the CPU the unrolled rows share values only inside the vector loop.
+    writer.reorder((on_gpu_ ? roles.vector + roles.unrolled : roles.unrolled + roles.vector) +
+                   roles.threads + roles.blocks);
+    writer.call_on_all("vectorize", roles.vector).call_on_all("unroll", roles.unrolled);
+    if (on_gpu_) writer.call_on_all("gpu_threads", roles.threads);
+    writer.call_on_all(on_gpu_ ? "gpu_blocks" : "parallel", roles.blocks);
+
+    // A CPU's vector loop takes its producers inside, where lowering gives each lane its own.
+    const std::string& level = on_gpu_ || roles.vector.empty() ? roles.threads[0] : roles.vector[0];
+    for (const auto& [id, extents] : phase.work->accumulators) {
+      if (id != phase.node && places_[id] != Place::Thread) continue;
+      const std::string& name = id == phase.node ? accumulator : graph_[id].name;
+      draft_.at(name).call("compute_at", {node.name, level});
+      write_accumulator(graph_[id], name, extents, phase.tile.reduction_unroll);
+    }
+    if (!accumulator.empty() && !phase.work->accumulators.contains(phase.node))
+      draft_.at(accumulator).call("compute_at", {node.name, level});
+    return roles;
+  }
+
+  // The tile is unrolled inside the reduction's loops, so that it stays in registers.
+  void write_accumulator(const Node& node, const std::string& name, const std::vector<int>& extents,
+                         int unroll) {
+    for (int k = 0; k < std::ssize(node.stages); ++k) {
+      const Stage& stage = node.stages[k];
+      Draft::Writer writer = draft_.at(name, k);
+      Names unrolled;
+      Names steps;
+      Names outer;
+      for (int d = 0; d < node.rank(); ++d) {
+        if ((stage.pure >> d & 1) == 0) continue;
+        if (extents[d] > 1) unrolled.push_back(writer.split(node.vars[d], "reg", extents[d]));
+        outer.push_back(node.vars[d]);
+      }
+      for (const ir::DomainVar& var : draft_.func(name).stages[k].domain.vars)
+        steps.push_back(var.name);
+      const int64_t factor =
+          stage.domain.empty() ? 1 : std::min<int64_t>(unroll, stage.domain[0].extent);
+      if (factor > 1) unrolled.push_back(writer.split(steps[0], "step", factor));
+      writer.reorder(unrolled + steps + outer).call_on_all("unroll", unrolled);
+    }
+  }
+
+  Draft& draft_;
+  const Graph& graph_;
+  const Places& places_;
+  bool on_gpu_;
+};
+
+}  // namespace
+
+void write_kernels(Draft& draft, const Graph& graph, const Places& places, KernelPlanner& planner) {
+  KernelWriter writer(draft, graph, places);
+  for (int id = 0; id < std::ssize(graph); ++id) {
+    const Node::Kind kind = graph[id].kind;
+    if (places[id] == Place::Root && kind != Node::Kind::Buffer && kind != Node::Kind::Settled)
+      writer.write(planner.plan(places, id));
+  }
+}
+
+}  // namespace bromide::autoschedule
