@@ -57,6 +57,9 @@ void load_library() {
     throw RuntimeError(concat("BROMIDE_OPENCL_LIBRARY names no library of OpenCL 1.2: ",
                               handle != nullptr ? "it lacks some functions" : dlerror()));
   }
+  // One that is linked or preloaded comes first: a second would have its own calls sent to that
+  // one.
+  if (resolve_functions(RTLD_DEFAULT)) return;
   for (const char* name : kLibraryNames) {
     void* handle = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
     if (handle != nullptr && resolve_functions(handle)) return;
