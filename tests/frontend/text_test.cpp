@@ -1,6 +1,8 @@
 #include <bromide/error.h>
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "frontend/text/constants.h"
 #include "frontend/text/expression_printer.h"
 #include "frontend/text/parse.h"
@@ -197,6 +199,56 @@ TEST(Limits, AreRefusedAndSharingStaysSmall) {
   EXPECT_LT(print(document.pipeline).size(), 2 * doubling.size());
   expect_round_trip(document);
   expect_round_trip(parse("output f[1]\nf(x) = x" + repeated(" - x", 5000)));
+}
+
+// In a template, $ stands for an expression and @ for a type.
+std::string random_expression(std::mt19937& random, int depth) {
+  static const std::vector<std::string> kTypes{"bool", "u8",  "u16", "u32",  "u64", "i8", "i16",
+                                               "i32",  "i64", "f16", "bf16", "f32", "f64"};
+  static const std::vector<std::string> kLeaves{"x",
+                                                "w",
+                                                "a(x)",
+                                                "@(x)",
+                                                "1",
+                                                "-1",
+                                                "@(3)",
+                                                "@(-128)",
+                                                "0.1",
+                                                "@(0.1)",
+                                                "-0.0",
+                                                "1e-45",
+                                                "@(nan)",
+                                                "true",
+                                                "-9223372036854775808",
+                                                "random_float()"};
+  static const std::vector<std::string> kForms{
+      "($ + $)",       "($ - $)",       "($ * $)",  "($ % $)",   "($ >= $)",  "($ ^ $)",
+      "($ << $)",      "($ >> $)",      "-($)",     "~($)",      "@($)",      "@_sat($)",
+      "cast(@, $)",    "abs($)",        "print($)", "min($, $)", "pow($, $)", "select($ < $, $, 2)",
+      "lerp($, 0, $)", "clamp($, 0, 9)"};
+  const std::vector<std::string>& choices = depth == 0 ? kLeaves : kForms;
+  std::string text;
+  for (const char c : choices[random() % choices.size()]) {
+    if (c == '$') {
+      text += random_expression(random, static_cast<int>(random() % depth));
+    } else {
+      text += c == '@' ? kTypes[random() % kTypes.size()] : std::string(1, c);
+    }
+  }
+  return text;
+}
+
+TEST(Printing, ReadsBackRandomExpressions) {
+  std::mt19937 random(1);
+  int accepted = 0;
+  for (int i = 0; i < 2000; ++i) {
+    const std::string source =
+        "input a: u8[w]\noutput f[w]\nf(x) += " + random_expression(random, 4);
+    if (refusal(source) != "accepted") continue;
+    expect_round_trip(parse(source));
+    ++accepted;
+  }
+  EXPECT_GT(accepted, 500);
 }
 
 TEST(Text, IsReadAsEditorsSaveIt) {
