@@ -33,7 +33,7 @@ std::string refusal(Work work) {
   return "accepted";
 }
 #define EXPECT_REFUSED(statement, words) \
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, words, refusal([&] { statement; }))
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, words, refusal([&] { static_cast<void>(statement); }))
 
 using Ints = std::vector<int>;
 
