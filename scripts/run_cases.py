@@ -19,7 +19,11 @@ from pathlib import Path
 
 TOLERANCE = 2e-4
 STRUCT_CODES = dict(
-    zip("b1 u1 u2 u4 u8 i1 i2 i4 i8 f2 f4 f8".split(), "?BHIQbhiqefd", strict=True)
+    zip(
+        ["b1", "u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8"],
+        "?BHIQbhiqefd",
+        strict=True,
+    )
 )
 
 

@@ -1,6 +1,8 @@
 #include "analysis/interval.h"
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "analysis/fold.h"
 #include "ir/build.h"
@@ -131,6 +133,11 @@ Interval IntervalAnalysis::of_node(const Expr& e) {
     case Op::Sub: return of_sum(e);
     case Op::Neg: return negated(of(e[0]));
     case Op::Mul:
+      // A product that wraps could overflow the type of its ends too, and seem to fit.
+      if (type.is_uint() &&
+          greatest(of(e[0])) * greatest(of(e[1])) >= std::ldexp(1.0, std::min(type.bits(), 62))) {
+        return {};
+      }
       if (e[0] == e[1]) return of_product(of_magnitude(of(e[0])), of_magnitude(of(e[0])));
       return of_product(of(e[0]), of(e[1]));
     case Op::Div: return of_quotient(e);
@@ -238,6 +245,11 @@ Interval IntervalAnalysis::of_sum(const Expr& e) {
     }
   }
   return result;
+}
+
+double IntervalAnalysis::greatest(const Interval& a) {
+  const Range range = a.hi ? simplify_.range(a.hi) : Range();
+  return a.hi && range.has_hi() ? static_cast<double>(range.hi) : 0x1p64;
 }
 
 // 1 if never negative, -1 if never positive, else 0.

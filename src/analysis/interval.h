@@ -65,6 +65,7 @@ class IntervalAnalysis {
   Interval of_select(const ir::Expr& e);
   void narrow(Interval& interval, const ir::Expr& value, const ir::Expr& condition, bool holds,
               int depth);
+  double greatest(const Interval& a);
   int sign_of(const ir::Expr& end);
 
   Simplifier& simplify_;

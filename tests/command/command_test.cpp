@@ -200,11 +200,14 @@ TEST_F(Command, EveryExampleAgreesWithTheReference) {
     // Its fixed sizes take too long to evaluate.
     if (name == "conv_layer.pipe") {
       EXPECT_HAS(succeed({"schedule", path}), "out.");
-    } else {
-      EXPECT_HAS(succeed({"bench", path, "--size", "70x45", "--seconds", "0.001", "--check"}),
-                 "Check passed")
-          << name;
+      continue;
     }
+    // Its bins come from floats, so a fused multiply-add can move a pixel to the next one.
+    const char* precision = name == "hist.pipe" ? "strict" : "default";
+    EXPECT_HAS(succeed({"bench", path, "--size", "70x45", "--seconds", "0.001", "--check",
+                        "--precision", precision}),
+               "Check passed")
+        << name;
   }
 }
 
