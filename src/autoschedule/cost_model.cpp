@@ -24,7 +24,7 @@ std::vector<RegisterTile> base_tiles(const Node& node, int shortest_lane_extent)
   for (const int d : node.storage_order) {
     const Side& side = node.shape[d];
     const auto extent = static_cast<int>(std::min<int64_t>(side.extent, 1 << 20));
-    const bool is_record = d != 0 && d == node.storage_order[0];
+    const bool is_record = node.is_of_records && d == node.storage_order[0];
     const bool is_short =
         extent <= kLongestChannelAxis || (side.is_fixed && extent <= kLongestUnrolledAxis &&
                                           (is_record || (node.switched >> d & 1) != 0));
@@ -46,6 +46,10 @@ std::vector<RegisterTile> base_tiles(const Node& node, int shortest_lane_extent)
           (tile.lane_dim < 0 ? tile.lane_dim : tile.row_dim) = d;
       }
     }
+    // Records lie side by side whatever the other dimensions, and the outermost has the most reuse.
+    const int outermost = node.storage_order.empty() ? -1 : node.storage_order.back();
+    if (node.is_of_records && tile.row_dim >= 0 && tile.extents[outermost] == 1)
+      tile.row_dim = outermost;
   }
   return tiles;
 }

@@ -79,8 +79,12 @@ class CpuCostModel final : public CostModel {
         std::max(work.iterations, 1.0);
     double loads = stores + 2 * spilled;
     double border_loads = 0;
+    double code_size = work.code_size;
     for (const Loads& from : work.loads) {
       loads += from.elements * load_cost(places, from);
+      // A load that is not a plain vector becomes code for each lane.
+      if (load_cost(places, from) >= lanes_)
+        code_size += 2 * lanes_ * from.elements / std::max(work.iterations, 1.0);
       if (places[from.producer] == Place::Root) border_loads += from.elements * lanes_;
     }
     // One accumulator waits for its own last addition.
@@ -88,7 +92,7 @@ class CpuCostModel final : public CostModel {
                                       4 * work.iterations}) +
                           1.5;
     const double border_vectors = work.is_clamped ? std::min(vectors, 3 * width / whole) : 0;
-    const double code_penalty = 1 + 0.1 * work.code_size / kLargestCode;
+    const double code_penalty = 1 + 0.3 * code_size / kLargestCode;
     return rows *
            (vectors * cycles * code_penalty + border_vectors * border_loads + kRowStartCycles);
   }

@@ -14,8 +14,7 @@ using schedule::Level;
 
 bool is_fact(const ir::Directive& directive) {
   const std::string& method = directive.method;
-  return method == "bound" || method == "bound_extent" || method == "set_estimate" ||
-         method == "align_bounds";
+  return method == "bound" || method == "bound_extent" || method == "set_estimate";
 }
 
 Draft::Draft(const ir::Pipeline& original, const ir::Schedule& pinned, const Options& options)

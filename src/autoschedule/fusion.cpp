@@ -1,6 +1,6 @@
 #include "autoschedule/fusion.h"
 
-#include <algorithm>
+#include "autoschedule/ordering.h"
 
 namespace bromide::autoschedule {
 namespace {
@@ -37,9 +37,7 @@ class Search {
         continue;
       std::vector<State> next;
       for (const State& state : beam) expand(state, id, next);
-      std::stable_sort(next.begin(), next.end(), [](const State& a, const State& b) {
-        return a.microseconds < b.microseconds;
-      });
+      order_by(next, [](const State& state) { return state.microseconds; });
       next.resize(std::min(next.size(), width));
       beam = std::move(next);
     }

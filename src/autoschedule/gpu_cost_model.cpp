@@ -9,9 +9,9 @@ namespace bromide::autoschedule {
 namespace {
 
 constexpr double kCyclesPerMicrosecond = 1750;
-constexpr double kLaunchMicroseconds = 1.8;
+constexpr double kLaunchMicroseconds = 1.4;
 constexpr double kWarpInstructionsPerCycle = 3.3;
-constexpr double kCacheBytesPerCycle = 26;   // from L2
+constexpr double kCacheBytesPerCycle = 28;   // from L2
 constexpr double kMemoryBytesPerCycle = 17;  // from DRAM
 constexpr double kCacheBytes = 300e3;
 constexpr double kLoadLatency = 650, kBarrierLatency = 120, kIterationLatency = 250;
@@ -38,7 +38,8 @@ class GpuCostModel final : public CostModel {
     const int narrowest = *std::min_element(node.element_bytes.begin(), node.element_bytes.end());
     for (RegisterTile tile : base_tiles(node, 5)) {
       for (const int lanes : {1, 2, 4, 8, 16}) {
-        for (const int rows : {1, 2, 4, 8}) {
+        for (const int rows : {1, 2, 4, 5, 8, 10}) {
+          if (rows % 5 == 0 && (!has_reduction || !divides(node, tile.row_dim, rows))) continue;
           if (!fits(node, tile.lane_dim, lanes) || !fits(node, tile.row_dim, rows)) continue;
           if (lanes * narrowest > (has_reduction ? 32 : 16) ||
               (lanes == 2 && rows > 2 && !has_reduction))
@@ -57,12 +58,13 @@ class GpuCostModel final : public CostModel {
 
   std::vector<std::vector<int>> block_shapes(const Node& root, const RegisterTile& tile,
                                              bool has_phases) const override {
-    std::vector<int> order{tile.lane_dim, tile.row_dim};
+    std::vector<int> order{tile.lane_dim};
+    if (!root.is_of_records) order.push_back(tile.row_dim);
     for (const int d : root.storage_order) {
-      if (d != tile.lane_dim && d != tile.row_dim) order.push_back(d);
+      if (std::find(order.begin(), order.end(), d) == order.end()) order.push_back(d);
     }
     std::vector<std::vector<int>> shapes;
-    for (const int total : has_phases ? std::vector{128, 256, 64} : std::vector{128, 32}) {
+    for (const int total : has_phases ? std::vector{128, 256, 64} : std::vector{128, 64, 32}) {
       for (const int width : {32, 16, 8, 128}) {
         std::vector<int> shape(root.shape.size(), 1);
         int left = std::min(total, device_.max_block_threads);
@@ -72,6 +74,13 @@ class GpuCostModel final : public CostModel {
           const bool is_only = d == tile.lane_dim && tile.row_dim < 0;
           shape[d] = static_cast<int>(std::min<int64_t>(
               needed, d == tile.lane_dim && !is_only ? std::min(width, left) : left));
+          // A little fewer threads are better than a partial block.
+          for (int count = shape[d];
+               root.shape[d].is_fixed && d != tile.lane_dim && 2 * count > shape[d]; --count) {
+            if (needed % count != 0) continue;
+            shape[d] = count;
+            break;
+          }
           left /= shape[d];
         }
         if (std::find(shapes.begin(), shapes.end(), shape) == shapes.end()) shapes.push_back(shape);
@@ -123,10 +132,14 @@ class GpuCostModel final : public CostModel {
     const double traffic =
         (blocks.bytes_read * blocks.count + root.bytes()) / units / kCacheBytesPerCycle;
     const double spills = std::clamp(blocks.bytes_in_all / (kCacheBytes * units) - 0.5, 0.0, 1.0);
-    const double cycles =
-        slowest_of({turns * issue, turns * block.wavefronts, turns * kBlockStartCycles, traffic,
-                    spills * blocks.bytes_in_all / units / kMemoryBytesPerCycle,
-                    std::max(1.0, turns / resident + 0.3) * block.latency});
+    const double moving =
+        std::max(traffic, spills * blocks.bytes_in_all / units / kMemoryBytesPerCycle);
+    const double working =
+        slowest_of({turns * issue, turns * block.wavefronts, turns * kBlockStartCycles});
+    const double waves = std::max(1.0, turns / resident);
+    // Blocks that start together load together and then compute together; later waves mix.
+    const double unhidden = std::min(moving, working) * (phases.size() > 1 ? 0.8 : 0.4) / waves;
+    const double cycles = slowest_of({working, moving, (waves + 0.3) * block.latency}) + unhidden;
     return kLaunchMicroseconds + cycles / kCyclesPerMicrosecond;
   }
 
@@ -153,6 +166,11 @@ class GpuCostModel final : public CostModel {
   }
 
  private:
+  static bool divides(const Node& node, int dimension, int extent) {
+    return dimension >= 0 && node.shape[dimension].is_fixed &&
+           node.shape[dimension].extent % extent == 0;
+  }
+
   static bool fits(const Node& node, int dimension, int extent) {
     return dimension < 0 ? extent == 1 : extent == 1 || 2 * extent <= node.shape[dimension].extent;
   }
@@ -188,11 +206,17 @@ class GpuCostModel final : public CostModel {
     double lane_change = 0;
     for (const double step : loads.lane_step) lane_change = std::max(lane_change, step);
     const double addresses = std::clamp(lanes * lane_change, 1.0, lanes);
-    const double rows = row_bytes == 0 ? 1 : kWarp / lanes;
+    const double rows =
+        row_bytes == 0 || (producer.is_of_records && lane_bytes <= 64) ? 1 : kWarp / lanes;
     const double row_lines =
         std::min(lanes * lane_bytes / 128, is_shared ? std::min(addresses, 8.0) : addresses);
-    const double lines = is_shared ? rows * row_lines : 0.7 * rows * std::max(row_lines, 1.0);
-    const double carried = (loads.is_gather ? kWarp / 2 : addresses * rows) * bytes / 128;
+    // The short rows of a warp seldom fall into different banks.
+    const double lines = is_shared ? rows * row_lines * (1 + 0.25 * (rows - 1))
+                                   : 0.7 * rows * std::max(row_lines, 1.0);
+    // Equal addresses are read once, but each thread's bytes must still reach its registers.
+    const double carried =
+        (is_shared && !loads.is_gather ? std::max(addresses * rows, kWarp / 2) : kWarp) * bytes /
+        128;
     return std::max({1.0, carried,
                      lines * (!loads.is_gather ? 1
                               : is_shared      ? 1.5
@@ -212,12 +236,15 @@ class GpuCostModel final : public CostModel {
     // The border's version loads element by element, from clamped addresses.
     const double border =
         std::min(1.0, blocks.at_border + (work.is_clamped ? blocks.near_border : 0));
+    const bool has_whole_rows =
+        divides(node, lane_dim, lane_dim < 0 ? 1 : static_cast<int>(phase.extents[lane_dim])) &&
+        !work.is_clamped;
     WarpCost cost{work.arithmetic + kThreadOverhead};
     bool reads_global = false;
     for (const Loads& loads : work.loads) {
       const int bytes = graph_[loads.producer].element_bytes[0];
       const bool is_shared = places[loads.producer] == Place::Block;
-      const double scalar = is_shared ? 0 : border;
+      const double scalar = is_shared || has_whole_rows ? 0 : border;
       const double unpacking =
           bytes < 4 && loads.vectors < loads.elements ? 0.8 * loads.elements : 0;
       cost.instructions += (1 - scalar) * (loads.vectors * (is_shared ? 1 : 1.6) + unpacking) +

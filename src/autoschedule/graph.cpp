@@ -7,6 +7,7 @@
 #include "analysis/value_bounds.h"
 #include "autoschedule/obvious_inlining.h"
 #include "autoschedule/operation_cost.h"
+#include "autoschedule/ordering.h"
 #include "ir/build.h"
 #include "rewrite/edit.h"
 
@@ -39,7 +40,12 @@ class GraphBuilder {
                            : func.has_updates()         ? Node::Kind::Accumulated
                                                         : Node::Kind::Pure;
     }
-    for (size_t id = 0; id < graph_.size(); ++id) choose_storage_order(static_cast<int>(id));
+    for (int id = static_cast<int>(graph_.size()) - 1; id >= 0; --id) {
+      const Node& node = graph_[id];
+      const bool is_free =
+          node.kind == Node::Kind::Pure && !node.is_output && draft_.options.device.is_gpu();
+      if (is_free && !inherit_records(id)) choose_records(id);
+    }
     return std::move(graph_);
   }
 
@@ -149,9 +155,8 @@ class GraphBuilder {
 
   // When data chooses one coordinate and constants enumerate another, the enumerated elements form
   // a record, which one vector load fetches if it is contiguous.
-  void choose_storage_order(int id) {
+  void choose_records(int id) {
     Node& node = graph_[id];
-    if (node.kind != Node::Kind::Pure || node.is_output || !draft_.options.device.is_gpu()) return;
     VarSet gathered = 0;
     VarSet enumerated = ~VarSet{0};
     for (const int consumer : node.consumers) {
@@ -173,8 +178,29 @@ class GraphBuilder {
       return (enumerated >> d & 1) != 0 ? 0 : (gathered >> d & 1) != 0 ? 1 : 2;
     };
     if (gathered == 0 || (enumerated & ((VarSet{1} << node.rank()) - 1)) == 0) return;
-    std::stable_sort(node.storage_order.begin(), node.storage_order.end(),
-                     [&](int a, int b) { return rank_of(a) < rank_of(b); });
+    order_by(node.storage_order, rank_of);
+    node.is_of_records = true;
+  }
+
+  // A Func that feeds records field by field is best laid out like them.
+  bool inherit_records(int id) {
+    Node& node = graph_[id];
+    const Node& consumer = graph_[node.consumers[0]];
+    if (node.consumers.size() != 1 || !consumer.is_of_records) return false;
+    const std::vector<Read>& reads = consumer.stages[0].reads;
+    const Read& read = *std::find_if(reads.begin(), reads.end(),
+                                     [&](const Read& any) { return any.producer == id; });
+    const auto position = [&](int d) {
+      const auto& order = consumer.storage_order;
+      return std::find_if(order.begin(), order.end(),
+                          [&](int var) { return read.at[d].vars == VarSet{1} << var; }) -
+             order.begin();
+    };
+    std::vector<int> order = node.storage_order;
+    order_by(order, position);
+    node.is_of_records = !order.empty() && position(order[0]) == 0;
+    if (node.is_of_records) node.storage_order = order;
+    return node.is_of_records;
   }
 
   static bool is_record_side(const Side& side) {

@@ -48,6 +48,8 @@ struct Node {
   std::vector<int> storage_order;  // innermost first
 
   bool is_output = false;
+  /// Whether its layout has a short dimension innermost, for consumers that gather from it.
+  bool is_of_records = false;
   /// Whether a tile of its consumers needs a tile of it whose size does not depend on the call.
   bool has_regular_tiles = true;
   VarSet whole = 0;     // the dimensions that an update sweeps or scatters to

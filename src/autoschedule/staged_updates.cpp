@@ -5,6 +5,7 @@
 
 #include "analysis/reduction.h"
 #include "autoschedule/index.h"
+#include "autoschedule/ordering.h"
 #include "autoschedule/sizes.h"
 #include "ir/build.h"
 
@@ -16,7 +17,7 @@ using Arg = ir::DirectiveArg;
 constexpr double kMostPrivateBins = 64;
 constexpr double kMostSharedBinBytes = 16 << 10;
 constexpr double kFewestScatteredTerms = 512;
-constexpr int kLongestScanUnroll = 32;
+constexpr int kLongestScanUnroll = 64;
 
 struct Axis {
   std::string var;
@@ -138,8 +139,7 @@ class UpdateScheduler {
       while (d < func_.rank() && !ir::uses_var(func_.stages[k].args[d], axis.var)) ++d;
       return d;
     };
-    std::stable_sort(parallel.begin(), parallel.end(),
-                     [&](const Axis& a, const Axis& b) { return dimension(a) < dimension(b); });
+    order_by(parallel, dimension);
     return {parallel, serial};
   }
 
@@ -154,7 +154,7 @@ class UpdateScheduler {
       ir::for_each_node(func_.stages[k].values, [&](const ir::Expr&) { ++nodes; });
       for (const ir::Expr& arg : func_.stages[k].args) is_scatter = is_scatter || arg->reads_memory;
       const int64_t steps =
-          std::min<int64_t>({is_scatter ? 4 : kLongestScanUnroll, serial[0].extent, 1024 / nodes});
+          std::min<int64_t>({is_scatter ? 4 : kLongestScanUnroll, serial[0].extent, 2048 / nodes});
       if (steps > 1) unrolled.push_back(writer.split(serial[0].var, "step", steps));
     }
     if (parallel.empty()) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "autoschedule/ordering.h"
+
 namespace bromide::autoschedule {
 namespace {
 
@@ -30,6 +32,17 @@ class KernelWriter {
       const int inner = node.rank() > 1 ? node.storage_order[0] : -1;
       const int step =
           (on_gpu_ ? 16 : draft_.options.device.cpu_vector_bytes) / node.element_bytes[0];
+      // A tile that starts on a vector's boundary loads its inputs by whole vectors.
+      const auto is_global = [&](const Loads& loads) {
+        return places_[loads.producer] == Place::Root;
+      };
+      const std::vector<Loads>& loads = phase->work->loads;
+      if (on_gpu_ && inner >= 0 && inner == phase->tile.lane_dim &&
+          phase->tile.extents[inner] > 1 && !node.is_of_records &&
+          std::any_of(loads.begin(), loads.end(), is_global)) {
+        draft_.at(node.name).call("align_bounds", {node.vars[inner]},
+                                  {std::min(phase->tile.extents[inner], step)});
+      }
       if (inner >= 0 && phase->extents[inner] >= 4 * step)
         draft_.at(node.name).call("align_storage", {node.vars[inner]}, {step});
     }
@@ -39,9 +52,8 @@ class KernelWriter {
   // The lanes are neighbours in memory and the rows come next.
   static std::vector<int> loop_order(const Node& node, const RegisterTile& tile) {
     std::vector<int> order = node.storage_order;
-    std::stable_sort(order.begin(), order.end(), [&](int a, int b) {
-      const auto rank = [&](int d) { return d == tile.lane_dim ? 0 : d == tile.row_dim ? 1 : 2; };
-      return rank(a) < rank(b);
+    order_by(order, [&](int d) {
+      return d == tile.lane_dim ? 0 : d == tile.row_dim && !node.is_of_records ? 1 : 2;
     });
     return order;
   }

@@ -59,7 +59,7 @@ std::string as_format(const std::string& words) {
 }  // namespace
 
 BodyPrinter::BodyPrinter(const ir::Kernel& kernel, const Dialect& dialect)
-    : dialect_(dialect), operations_(dialect) {
+    : dialect_(dialect), operations_(dialect, kernel.strict_float) {
   for (const ir::KernelParam& param : kernel.params)
     arrays_[param.name].space = dialect.global_space;
   for (const ir::SharedArray& array : kernel.shared)

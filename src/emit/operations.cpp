@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 
 #include "support/check.h"
 #include "support/text.h"
@@ -222,6 +223,16 @@ std::string Operations::real(const Expr& e, std::span<const std::string> args) {
   const bool approximates = !wide && (e.op() != Op::Div || e->index == ir::kRelaxedDivision);
   if (const std::string_view fast = dialect_.fast_math(e.op()); approximates && !fast.empty())
     return expand(fast, a, b);
+  // One correction makes a product with the reciprocal round as the quotient does, without the
+  // branches of a GPU's full division.
+  const double divisor = e.op() == Op::Div ? std::fabs(ir::as_float(e[1]).value_or(0)) : 0;
+  if (!wide && !strict_ && dialect_.id == ir::Dialect::Cuda && divisor > 1e-20 && divisor < 1e20) {
+    return helper(
+        "div_by_constant", held, {held, held},
+        "const f32 q = a * (1.0f / b);\n  const f32 better = fmaf(fmaf(-b, q, a), 1.0f / b, q);\n"
+        "  return better == better ? better : q;",
+        args);
+  }
   switch (e.op()) {
     case Op::Add:
     case Op::Sub:

@@ -17,7 +17,7 @@ std::string memory_type(Type type);
 
 class Operations {
  public:
-  explicit Operations(const Dialect& dialect) : dialect_(dialect) {}
+  Operations(const Dialect& dialect, bool strict) : dialect_(dialect), strict_(strict) {}
 
   /// `args` are the operands' texts, each of which can stand next to any operator. So can the
   /// result.
@@ -56,6 +56,7 @@ class Operations {
                      const std::string& body, std::span<const std::string> args);
 
   const Dialect& dialect_;
+  bool strict_;
   std::vector<std::string> helpers_;
 };
 

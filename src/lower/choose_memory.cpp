@@ -45,6 +45,11 @@ class Chooser {
       storage.memory = bytes <= kMostStackBytes ? Memory::Private : Memory::Shared;
       return descend(s);
     }
+    // An element chosen by data cannot be a register, and shared memory beats the alternative.
+    if (in_thread && asked == Memory::Auto && bytes <= kMostRegisterBytes && is_scattered_to(s) &&
+        reserve_shared(bytes * launch_->block_size, storage)) {
+      return descend(in_slices(s, true, true));
+    }
     if (in_thread && asked != Memory::Global && asked != Memory::Shared &&
         bytes <= kMostPrivateBytes) {
       storage.memory = Memory::Private;
@@ -56,13 +61,28 @@ class Chooser {
       if (const Stmt divided = divide_among_threads(program_, s, launch_->block_size, most))
         return descend(divided);
     }
-    const bool fits = bytes <= program_.options.device.max_shared_bytes - shared_bytes_ -
-                                   16 * std::ssize(storage.types);
+    const bool fits = asked != Memory::Global && reserve_shared(bytes, storage);
     if (asked == Memory::Global || (asked != Memory::Shared && !fits))
       return descend(in_slices(s, false, false));
     storage.memory = Memory::Shared;
-    if (fits) shared_bytes_ += bytes + 16 * std::ssize(storage.types);
     return descend(s);
+  }
+
+  bool reserve_shared(int64_t bytes, const Storage& storage) {
+    const int64_t padding = 16 * std::ssize(storage.types);
+    const bool fits = bytes <= program_.options.device.max_shared_bytes - shared_bytes_ - padding;
+    if (fits) shared_bytes_ += bytes + padding;
+    return fits;
+  }
+
+  static bool is_scattered_to(const Stmt& realize) {
+    return ir::any_stmt(realize, [&](const Stmt& s) {
+      for (int d = 0; s->kind == StmtKind::Provide && s->name == realize->name && d < s->rank;
+           ++d) {
+        if (s->exprs[d]->reads_memory) return true;
+      }
+      return false;
+    });
   }
 
   Expr blocks() const {

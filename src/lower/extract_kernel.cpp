@@ -118,18 +118,34 @@ class Extractor {
           e.op() < Op::BufferMin ? (is_symbol ? e->name : "value")
           : is_symbol ? concat(e->name, '.', ir::op_name(e.op()), e->index % ir::kMaxRank)
                       : "value";
-      result = ir::make_var(program_.fresh(name), e.type());
-      result_.kernel.params.push_back({.name = result->name, .type = e.type()});
-      result_.scalars.push_back(e);
+      result = add_scalar(name, e);
     } else if (e.op() == Op::SaturatingCast) {
       result = translate(analysis::expand_saturating_cast(e));
     } else {
       ir::NodeFields fields{e.op(), e.type(), {}, e->name, e->index};
       for (const Expr& arg : e->args) fields.args.push_back(translate(arg));
+      // NVIDIA's assembler turns a clamp to the literals 0 and 1 into a form that maps NaN to 0.
+      const bool hides_one = e.op() == Op::Min && result_.kernel.dialect != ir::Dialect::Cpu;
+      for (Expr& arg : fields.args) {
+        if (hides_one && ir::as_float(arg) == 1.0) arg = passed_one(arg);
+      }
       if (is_plain_division(e)) fields.index = ir::kRelaxedDivision;
       result = ir::make(std::move(fields));
     }
     return translated_[e] = result;
+  }
+
+  Expr passed_one(const Expr& one) {
+    Expr& var = ones_[one];
+    if (!var) var = add_scalar("one", one);
+    return var;
+  }
+
+  Expr add_scalar(const std::string& name, const Expr& value) {
+    const Expr var = ir::make_var(program_.fresh(name), value.type());
+    result_.kernel.params.push_back({.name = var->name, .type = value.type()});
+    result_.scalars.push_back(value);
+    return var;
   }
 
   bool is_plain_division(const Expr& e) {
@@ -143,7 +159,7 @@ class Extractor {
   std::set<std::string> own_variables_;
   std::map<std::string, size_t> buffer_positions_;
   ir::ExprMap<bool> on_host_;
-  ir::ExprMap<Expr> translated_;
+  ir::ExprMap<Expr> translated_, ones_;
   size_t hoisted_ = 0;
 };
 
