@@ -1,6 +1,7 @@
 // A "thread" here is one lane of a vector, so a register tile is one lane wide and its rows are
 // unrolled. The constants are typical of a server core at 3 GHz.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "autoschedule/cost_model.h"
@@ -41,10 +42,12 @@ class CpuCostModel final : public CostModel {
     std::vector<std::vector<int>> shapes;
     for (const int width :
          has_phases ? std::vector{512, 256, 2048, 128, 64} : std::vector{4096, 256, 64}) {
-      for (const int height : has_phases ? std::vector{32, 16, 64, 128, 8} : std::vector{8, 32}) {
+      for (const int height :
+           has_phases ? std::vector{32, 16, 64, 128, 8, 4} : std::vector{8, 32}) {
         std::vector<int> shape(root.shape.size(), 1);
         if (tile.lane_dim >= 0) {
-          const int64_t whole_vectors = (root.shape[tile.lane_dim].extent + 63) / 64 * 64;
+          const int64_t extent = root.shape[tile.lane_dim].extent;
+          const int64_t whole_vectors = root.is_of_records ? extent : (extent + 63) / 64 * 64;
           shape[tile.lane_dim] = static_cast<int>(
               std::min<int64_t>(tile.row_dim < 0 ? width * height : width, whole_vectors));
         }
@@ -70,7 +73,11 @@ class CpuCostModel final : public CostModel {
       rows *= d == lane_dim ? 1 : std::ceil(phase.extents[d] / phase.tile.extents[d]);
     const double width = lane_dim < 0 ? 1 : phase.extents[lane_dim];
     const double whole = lane_dim < 0 ? 1 : static_cast<double>(node.shape[lane_dim].extent);
-    const double vectors = width < lanes_ ? std::max(1.0, width / 2) : std::ceil(width / lanes_);
+    // What is short of a vector takes a narrower one for each of its binary digits.
+    const double vectors =
+        std::floor(width / lanes_) + (width < lanes_ ? std::popcount(static_cast<unsigned>(width))
+                                      : std::fmod(width, lanes_) > 0 ? 1
+                                                                     : 0);
     const bool stores_in_rows = lane_dim < 0 || lane_dim == node.storage_order[0];
     const double stores = phase.tile.points() * static_cast<double>(node.element_bytes.size()) *
                           (stores_in_rows ? 1.5 : 4);
@@ -93,8 +100,8 @@ class CpuCostModel final : public CostModel {
                           1.5;
     const double border_vectors = work.is_clamped ? std::min(vectors, 3 * width / whole) : 0;
     const double code_penalty = 1 + 0.3 * code_size / kLargestCode;
-    return rows *
-           (vectors * cycles * code_penalty + border_vectors * border_loads + kRowStartCycles);
+    return rows * (vectors * cycles * code_penalty + border_vectors * border_loads +
+                   (width < lanes_ ? 2 : kRowStartCycles));
   }
 
   double kernel_time(const Places& places, const std::vector<Phase>& phases,
@@ -138,10 +145,12 @@ class CpuCostModel final : public CostModel {
   double load_cost(const Places& places, const Loads& loads) const {
     const Node& producer = graph_[loads.producer];
     const double step = distance(producer, loads.lane_step, INFINITY);
-    if (!loads.is_gather && (step == 0 || step == 1))
+    const bool is_record = producer.is_of_records && step == 1;
+    if (is_record || (!loads.is_gather && (step == 0 || step == 1)))
       return step == 0 ? 0.7 : std::max(0.5, producer.element_bytes[0] / 4.0) * 1.3;
     if (!loads.is_gather && step == std::floor(step) && step <= 4) return 1.5 * step;
-    return lanes_ * (places[loads.producer] == Place::Root && step > 64 ? 2 : 1.2);
+    return lanes_ *
+           (loads.is_gather || (places[loads.producer] == Place::Root && step > 64) ? 2.5 : 1.2);
   }
 
   const Graph& graph_;

@@ -42,9 +42,10 @@ class GraphBuilder {
     }
     for (int id = static_cast<int>(graph_.size()) - 1; id >= 0; --id) {
       const Node& node = graph_[id];
-      const bool is_free =
-          node.kind == Node::Kind::Pure && !node.is_output && draft_.options.device.is_gpu();
-      if (is_free && !inherit_records(id)) choose_records(id);
+      if (node.kind != Node::Kind::Pure || node.is_output) continue;
+      choose_records(id);
+      if (!node.is_of_records) inherit_records(id);
+      if (!node.is_of_records && !draft_.options.device.is_gpu()) copy_records(id);
     }
     return std::move(graph_);
   }
@@ -178,15 +179,17 @@ class GraphBuilder {
       return (enumerated >> d & 1) != 0 ? 0 : (gathered >> d & 1) != 0 ? 1 : 2;
     };
     if (gathered == 0 || (enumerated & ((VarSet{1} << node.rank()) - 1)) == 0) return;
-    order_by(node.storage_order, rank_of);
-    node.is_of_records = true;
+    std::vector<int> order = node.storage_order;
+    order_by(order, rank_of);
+    node.is_of_records = draft_.options.device.is_gpu() || is_long_record(node.shape[order[0]]);
+    if (node.is_of_records) node.storage_order = order;
   }
 
   // A Func that feeds records field by field is best laid out like them.
-  bool inherit_records(int id) {
+  void inherit_records(int id) {
     Node& node = graph_[id];
     const Node& consumer = graph_[node.consumers[0]];
-    if (node.consumers.size() != 1 || !consumer.is_of_records) return false;
+    if (node.consumers.size() != 1 || !consumer.is_of_records) return;
     const std::vector<Read>& reads = consumer.stages[0].reads;
     const Read& read = *std::find_if(reads.begin(), reads.end(),
                                      [&](const Read& any) { return any.producer == id; });
@@ -200,8 +203,26 @@ class GraphBuilder {
     order_by(order, position);
     node.is_of_records = !order.empty() && position(order[0]) == 0;
     if (node.is_of_records) node.storage_order = order;
-    return node.is_of_records;
   }
+
+  // A CPU gathers slowly, so it does better to fetch a whole record with one vector.
+  void copy_records(int id) {
+    Node& node = graph_[id];
+    for (const Read& read : node.stages[0].reads) {
+      const bool gathers = std::any_of(read.at.begin(), read.at.end(),
+                                       [](const Index& index) { return index.is_gather; });
+      for (int d = 0; gathers && d < node.rank() && !node.is_of_records; ++d) {
+        const auto is_field = [&](const Index& index) {
+          return index.vars == VarSet{1} << d && index.slope(d) == 1;
+        };
+        node.is_of_records =
+            is_long_record(node.shape[d]) && std::any_of(read.at.begin(), read.at.end(), is_field);
+        if (node.is_of_records) order_by(node.storage_order, [&](int other) { return other != d; });
+      }
+    }
+  }
+
+  static bool is_long_record(const Side& side) { return is_record_side(side) && side.extent >= 8; }
 
   static bool is_record_side(const Side& side) {
     return side.is_fixed && side.extent > 1 && side.extent <= kLongestRecord;

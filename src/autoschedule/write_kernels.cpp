@@ -66,7 +66,10 @@ class KernelWriter {
     const auto extent =
         std::min<double>(phase.extents[phase.tile.lane_dim],
                          static_cast<double>(graph_[phase.node].shape[phase.tile.lane_dim].extent));
-    return std::min(natural, static_cast<int>(std::bit_floor(static_cast<unsigned>(extent))));
+    const bool is_whole = graph_[phase.node].shape[phase.tile.lane_dim].is_fixed;
+    return std::min(natural,
+                    static_cast<int>(is_whole ? static_cast<unsigned>(extent)
+                                              : std::bit_floor(static_cast<unsigned>(extent))));
   }
 
   // `threads` is given for the root, whose remaining loops are the blocks.

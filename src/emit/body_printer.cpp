@@ -1,6 +1,7 @@
 #include "emit/body_printer.h"
 
 #include <bit>
+#include <set>
 
 #include "ir/build.h"
 #include "support/check.h"
@@ -222,6 +223,30 @@ void BodyPrinter::print(const Stmt& s) {
   }
 }
 
+// Left in the loop, a narrow value that all lanes share would set the width of its vectors.
+void BodyPrinter::hoist_uniform_loads(const Stmt& loop) {
+  const Stmt& body = loop->body[0];
+  std::set<std::string> stored;
+  ir::for_each_stmt(body, [&](const Stmt& s) { stored.insert(s->name); });
+  std::vector<Expr> roots;
+  for (const Stmt& s : body->kind == StmtKind::Block ? body->body : std::vector{body}) {
+    if (s->kind == StmtKind::Store) roots.insert(roots.end(), s->exprs.begin(), s->exprs.end());
+  }
+  ir::ExprSet varying;
+  ir::for_each_node(roots, [&](const Expr& e) {
+    bool varies =
+        e.op() == Op::Var ? e->name == loop->name : e.op() == Op::Load && stored.contains(e->name);
+    for (const Expr& arg : e->args) varies = varies || varying.contains(arg);
+    if (!varies) return;
+    varying.insert(e);
+    for (const Expr& arg : e->args) {
+      if (varying.contains(arg) || !arg->reads_memory) continue;
+      ++uses_[arg];
+      value(arg);
+    }
+  });
+}
+
 void BodyPrinter::print_for(const Stmt& s) {
   const std::string extent = value(s->exprs[0]);
   const std::string limit = s->exprs[0]->reads_memory ? constant_for(s->exprs[0], extent) : extent;
@@ -229,7 +254,10 @@ void BodyPrinter::print_for(const Stmt& s) {
   ir::for_each_stmt(s, [&](const Stmt& inner) {
     if (inner->kind == StmtKind::Store) note_store(inner->name);
   });
-  if (s->loop == ir::LoopKind::Vector) line("#pragma omp simd");
+  if (s->loop == ir::LoopKind::Vector) {
+    hoist_uniform_loads(s);
+    line("#pragma omp simd");
+  }
   if (s->loop == ir::LoopKind::Unrolled) line(std::string(dialect_.unroll_pragma));
   const std::string i = declare(s->name);
   scope(concat("for (i32 ", i, " = 0; ", i, " < ", limit, "; ++", i, ") {"),

@@ -51,6 +51,7 @@ class BodyPrinter {
 
   template <typename Body>
   void scope(const std::string& opening, Body body);
+  void hoist_uniform_loads(const ir::Stmt& loop);
   void print_for(const ir::Stmt& s);
   void print_store(const ir::Stmt& s);
   void print_atomic(const ir::Stmt& s);

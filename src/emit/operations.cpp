@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "ir/kernel.h"
 #include "support/check.h"
 #include "support/text.h"
 
@@ -90,7 +91,8 @@ std::string Operations::integer(const Expr& e, const std::string& a, const std::
   const Type operands = e[0].type();
   const std::string_view op = ir::op_name(e.op());
   // Coordinates do not overflow, and compilers address better knowing it. Data may.
-  const bool is_plain = type.bits() >= 32 && (type.is_uint() || !e->reads_memory);
+  const bool is_plain =
+      type.bits() >= 32 && (type.is_uint() || !e->reads_memory || e->index == ir::kNoOverflow);
   switch (e.op()) {
     case Op::Add:
     case Op::Sub:

@@ -9,6 +9,9 @@
 
 namespace bromide::ir {
 
+/// The `index` of an integer Add, Sub or Mul in a kernel that is known not to overflow.
+inline constexpr int64_t kNoOverflow = 1;
+
 struct KernelParam {
   std::string name;
   Type type;  // of the scalar, or of the buffer's elements

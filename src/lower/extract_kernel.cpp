@@ -52,6 +52,7 @@ class Extractor {
     ir::for_each_stmt(launch_, [&](const Stmt& s) {
       if (s->kind == StmtKind::For || s->kind == StmtKind::Let) own_variables_.insert(s->name);
       if (s->kind != StmtKind::Store) return;
+      note_address(s->exprs[0]);
       if (ir::KernelParam* param = buffer_param(s->name)) param->is_written = true;
       if (!s->label.empty() && std::find(labels.begin(), labels.end(), s->label) == labels.end())
         labels.push_back(s->label);
@@ -60,6 +61,7 @@ class Extractor {
     ir::for_each_node(ir::all_exprs(launch_->body[0]), [&](const Expr& e) {
       if (ir::KernelParam* param = e.op() == Op::Load ? buffer_param(e->name) : nullptr)
         param->is_read = true;
+      if (e.op() == Op::Load) note_address(e[0]);
       result_.kernel.strict_float = result_.kernel.strict_float || e.op() == Op::StrictFloat;
       uses_f64 = uses_f64 || e.type().element_of() == Float(64);
     });
@@ -73,6 +75,12 @@ class Extractor {
           concat("'", result_.kernel.label,
                  "' uses f64, which this device lacks. Use f32, or the cpu target."));
     }
+  }
+
+  void note_address(const Expr& e) {
+    if (e.op() < Op::Add || e.op() > Op::Mul || !e->reads_memory || !address_sums_.insert(e).second)
+      return;
+    for (const Expr& arg : e->args) note_address(arg);
   }
 
   ir::KernelParam* buffer_param(const std::string& name) {
@@ -130,6 +138,7 @@ class Extractor {
         if (hides_one && ir::as_float(arg) == 1.0) arg = passed_one(arg);
       }
       if (is_plain_division(e)) fields.index = ir::kRelaxedDivision;
+      if (address_sums_.contains(e)) fields.index = ir::kNoOverflow;
       result = ir::make(std::move(fields));
     }
     return translated_[e] = result;
@@ -158,6 +167,7 @@ class Extractor {
   ExtractedKernel result_;
   std::set<std::string> own_variables_;
   std::map<std::string, size_t> buffer_positions_;
+  ir::ExprSet address_sums_;
   ir::ExprMap<bool> on_host_;
   ir::ExprMap<Expr> translated_, ones_;
   size_t hoisted_ = 0;
