@@ -1,0 +1,1 @@
+bromide_test(analysis USES analysis)

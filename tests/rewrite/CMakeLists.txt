@@ -1,0 +1,1 @@
+bromide_test(rewrite USES schedule LINKS random_generators)

@@ -1,0 +1,1 @@
+bromide_test(schedule USES lower text)
