@@ -28,6 +28,8 @@ EXPERT_ON_H200 = {
     "local_laplacian": 358,
     "conv_layer": 309,
 }
+# Pipelines of other kinds, for which no expert's schedule is known.
+ASSORTED = ["demosaic", "lanczos", "pyramid_blend", "stereo", "softmax", "separable_conv"]
 
 
 def bench(bromide: str, name: str, target: str, *options: str) -> tuple[float, str]:
@@ -43,7 +45,7 @@ def bench(bromide: str, name: str, target: str, *options: str) -> tuple[float, s
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(EXPERT_ON_H200))
+    parser.add_argument("workloads", nargs="*", default=[*EXPERT_ON_H200, *ASSORTED])
     parser.add_argument("--bromide", default=str(ROOT / "build/release/bin/bromide"))
     parser.add_argument("--target", default="cuda")
     parser.add_argument("--no-check", action="store_true", help="skip the reference evaluator")
@@ -53,21 +55,29 @@ def main() -> int:
     # Compiling and checking can share the machine; timing cannot.
     first = ["--seconds", "0.001"] + ([] if args.no_check else ["--check"])
     with ThreadPoolExecutor(8) as pool:
-        checks = list(pool.map(lambda w: bench(args.bromide, w, args.target, *first), args.workloads))
+        checks = list(
+            pool.map(lambda w: bench(args.bromide, w, args.target, *first), args.workloads)
+        )
 
     speedups = []
+    failed = False
     print(f"| Workload | {args.target}, µs | Expert on an H200, µs | Ratio |\n|---|---|---|---|")
     for name, (checked, messages) in zip(args.workloads, checks, strict=True):
         if math.isnan(checked):
             print(f"{name} failed:\n{messages}", file=sys.stderr)
         time, kernels = bench(args.bromide, name, args.target)
-        speedups.append(math.nan if math.isnan(checked) else EXPERT_ON_H200[name] / time)
-        print(f"| {name} | {time:.1f} | {EXPERT_ON_H200[name]} | {speedups[-1]:.2f} |", flush=True)
+        failed |= math.isnan(checked + time)
+        against = "|"
+        if name in EXPERT_ON_H200:
+            speedups.append(math.nan if math.isnan(checked) else EXPERT_ON_H200[name] / time)
+            against = f"{EXPERT_ON_H200[name]} | {speedups[-1]:.2f}"
+        print(f"| {name} | {time:.1f} | {against} |", flush=True)
         if args.verbose:
             print(kernels, file=sys.stderr)
-    mean = math.exp(sum(map(math.log, speedups)) / len(speedups))
-    print(f"| Geometric mean | | | {mean:.2f} |")
-    return 1 if math.isnan(mean) else 0
+    if speedups:
+        mean = math.exp(sum(map(math.log, speedups)) / len(speedups))
+        print(f"| Geometric mean | | | {mean:.2f} |")
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":
