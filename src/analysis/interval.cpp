@@ -17,6 +17,8 @@ using ir::Op;
 // Ends deeper than this, as a long chain of data arithmetic makes them, are given up.
 constexpr int kDeepestEnd = 400;
 constexpr int kDeepestCondition = 6;
+// One operation puts no more nodes than this above the ends of its operands.
+constexpr int kDeepestStep = 5;
 
 Type end_type(Type type) {
   if (type.is_float()) return type;
@@ -42,6 +44,31 @@ Interval of_range(const Range& range, Type type) {
 
 Interval of_reals(Type type, double lo, double hi) {
   return {ir::make_float(type, lo), ir::make_float(type, hi)};
+}
+
+// An end may overflow although no value does, since the operands need not be extreme together.
+bool wraps_when_folded(const Expr& end, Simplifier& simplify, int depth = kDeepestStep) {
+  if (depth == 0 || !ir::is_index_type(end.type()) || simplify(end) == end) return false;
+  for (const Expr& arg : end->args) {
+    if (wraps_when_folded(arg, simplify, depth - 1)) return true;
+  }
+  const auto operand = [&](size_t i) {
+    const auto value = as_int(simplify(end[i]));
+    return value ? static_cast<double>(*value) : NAN;
+  };
+  double exact = 0;
+  switch (end.op()) {
+    case Op::Add: exact = operand(0) + operand(1); break;
+    case Op::Sub: exact = operand(0) - operand(1); break;
+    case Op::Mul: exact = operand(0) * operand(1); break;
+    case Op::Div: exact = operand(1) == -1 ? -operand(0) : 0; break;
+    case Op::Neg: exact = -operand(0); break;
+    case Op::Shl: exact = operand(0) * std::exp2(operand(1)); break;
+    case Op::Shr: exact = operand(0) * std::exp2(-operand(1)); break;
+    default: break;
+  }
+  const double limit = std::ldexp(1.0, end.type().bits() - 1);
+  return exact >= limit || exact < -limit;
 }
 
 }  // namespace
@@ -99,7 +126,9 @@ Interval IntervalAnalysis::of(const Expr& e) {
   const Type type = e.type();
   Interval result = of_node(e);
   for (Expr* end : {&result.lo, &result.hi}) {
-    *end = *end && (*end)->depth <= kDeepestEnd ? simplify_(cast(end_type(type), *end)) : Expr();
+    const bool is_sound =
+        *end && (*end)->depth <= kDeepestEnd && (*end == e || !wraps_when_folded(*end, simplify_));
+    *end = is_sound ? simplify_(cast(end_type(type), *end)) : Expr();
   }
   if (type.is_int_or_uint()) {
     const Interval limits = of_range(simplify_.range(simplify_(e)), type);

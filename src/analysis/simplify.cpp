@@ -55,6 +55,13 @@ bool should_swap(const Expr& a, const Expr& b) {
   return rank(a) != rank(b) ? rank(a) > rank(b) : a->hash > b->hash;
 }
 
+// Sums of loaded values stay as written: spreading factors over them would only add work.
+bool sums_data(const Linear& sum) {
+  size_t data_terms = 0;
+  for (const Linear::Term& term : sum.terms) data_terms += term.atom->reads_memory ? 1 : 0;
+  return data_terms > 1;
+}
+
 Linear scaled_down(Linear sum, int64_t divisor) {
   for (Linear::Term& term : sum.terms) term.scale /= divisor;
   sum.constant /= divisor;
@@ -159,10 +166,7 @@ Expr Simplifier::sum(const Expr& e) {
   if (!is_index_type(e.type())) return drop_identity(e);
   const Linear& form = linear(e);
   if (!form.fits(e.type())) return e;
-  size_t data_terms = 0;
-  for (const Linear::Term& term : form.terms) data_terms += term.atom->reads_memory ? 1 : 0;
-  // Sums of loaded values stay as written: spreading factors over them would only add work.
-  return data_terms > 1 ? drop_identity(e) : form.to_expr(e.type());
+  return sums_data(form) ? drop_identity(e) : form.to_expr(e.type());
 }
 
 // Coordinates get the normal form whatever they read, so that equal accesses become one node.
@@ -250,7 +254,7 @@ Expr Simplifier::quotient_or_remainder(const Expr& e) {
   const Linear& numerator = linear(e[0]);
   if (!divisor || *divisor < 0 || *divisor > (1 << 30) || !numerator.fits(e.type())) return e;
   // Arbitrary data may sit at the type's limits, where moving a constant would overflow.
-  if (e->reads_memory && !range(e[0]).bounded()) return drop_identity(e);
+  if (sums_data(numerator) || (e->reads_memory && !range(e[0]).bounded())) return drop_identity(e);
   const Linear result = e.op() == Op::Div ? divide(numerator, *divisor, e.type())
                                           : remainder(numerator, *divisor, e.type());
   return result.fits(e.type()) ? result.to_expr(e.type()) : e;

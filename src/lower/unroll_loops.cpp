@@ -15,15 +15,26 @@ using ir::StmtKind;
 
 constexpr int64_t kMostStatements = 1 << 16;
 
+bool is_expanded(const Stmt& s, const Stmt& launch) {
+  return s->is_loop(LoopKind::Unrolled) ||
+         (s->is_loop(LoopKind::Vector) && launch->loop == LoopKind::GpuBlock);
+}
+
+// Counts before anything is expanded, so that a refusal is quick.
+int64_t checked_size(const Stmt& s, const Stmt& launch) {
+  int64_t statements = s->body.empty() ? 1 : 0;
+  for (const Stmt& child : s->body) statements += checked_size(child, launch);
+  if (!is_expanded(s, launch)) return statements;
+  statements *= *ir::as_int(s->exprs[0]);
+  if (statements > kMostStatements) {
+    throw CompileError(concat("unrolling '", s->var, "' of '", s->label, "' would make more than ",
+                              kMostStatements, " statements. Unroll or vectorize less."));
+  }
+  return statements;
+}
+
 Stmt expanded(Program& program, const Stmt& loop) {
   const int64_t extent = *ir::as_int(loop->exprs[0]);
-  int64_t statements = 0;
-  ir::for_each_stmt(loop, [&](const Stmt&) { statements += extent; });
-  if (statements > 4 * kMostStatements) {
-    throw CompileError(concat("unrolling '", loop->var, "' of '", loop->label,
-                              "' would make more than ", kMostStatements,
-                              " statements. Unroll or vectorize less."));
-  }
   std::vector<Stmt> copies;
   for (int64_t i = 0; i < extent; ++i) {
     ir::Substitution iteration({{loop->name, ir::make_i32(i)}});
@@ -52,10 +63,9 @@ Stmt with_constants_folded(Program& program, const Stmt& s) {
 void unroll_loops(Program& program) {
   program.body = ir::rewrite_stmts(program.body, [&](const Stmt& launch) {
     if (launch->kind != StmtKind::Launch) return launch;
-    return ir::rewrite_stmts(launch, [&](const Stmt& s) {
-      const bool lanes = s->is_loop(LoopKind::Vector) && launch->loop == LoopKind::GpuBlock;
-      return lanes || s->is_loop(LoopKind::Unrolled) ? expanded(program, s) : s;
-    });
+    checked_size(launch, launch);
+    return ir::rewrite_stmts(
+        launch, [&](const Stmt& s) { return is_expanded(s, launch) ? expanded(program, s) : s; });
   });
   if (!program.pipeline.constants.empty())
     program.body = with_constants_folded(program, program.body);

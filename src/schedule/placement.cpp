@@ -11,7 +11,7 @@ namespace {
 using Kind = ir::DirectiveArg::Kind;
 
 Level read_level(Invocation& call) {
-  Level level{.kind = Level::Kind::Loop, .func = call.name(), .location = call.directive.location};
+  Level level{.kind = Level::Kind::Loop, .func = call.name()};
   level.var = call.name();
   if (call.next_is(Kind::Value))
     level.stage = static_cast<int>(ir::as_int(call.value()).value_or(-1));

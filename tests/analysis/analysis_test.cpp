@@ -61,7 +61,8 @@ class Generator {
   }
 
   Expr constant(Type type) {
-    const int number = dice_.pick({0, 1, 1, 2, 2, 3, 4, 4, 6, 7, 8, 16, 32, 255, -1, -2, -4, -5});
+    const int number =
+        dice_.pick({0, 1, 1, 2, 2, 3, 4, 4, 6, 7, 8, 16, 32, 255, 40000, -1, -2, -4, -5});
     return type.is_float() ? ir::make_float(type, number / 2.0) : ir::make_int(type, number);
   }
 
@@ -256,8 +257,8 @@ TEST(Simplifier, RangesAndCongruencesHold) {
       if ((range.has_lo() && number < range.lo) || (range.has_hi() && number > range.hi))
         return concat("from ", range.lo, " to ", range.hi);
       const auto [modulus, remainder] = simplify.congruence(simplify(node));
-      const bool holds = modulus == 0 ? *ir::as_int(value) == remainder
-                                      : (number - remainder) % modulus == 0;
+      const bool holds =
+          modulus == 0 ? *ir::as_int(value) == remainder : (number - remainder) % modulus == 0;
       return holds ? "" : concat(remainder, " modulo ", modulus);
     };
     check_seed(seed, refutation, checked);

@@ -6,3 +6,6 @@ foreach(file IN LISTS reproducers)
     COMMAND bromide_cli bench ${file} --target cpu --size 37x21 --seconds 0.001 --check)
   set_tests_properties(lower_${name} PROPERTIES ENVIRONMENT BROMIDE_CACHE=off)
 endforeach()
+
+bromide_test(lower USES standin LINKS random_trial)
+target_compile_definitions(test_lower PRIVATE SANITIZED=$<BOOL:$<1:${BROMIDE_SANITIZE}>>)

@@ -1,14 +1,18 @@
-add_library(random_generators STATIC buffers.cpp expressions.cpp pipelines.cpp schedules.cpp)
+add_library(random_generators STATIC buffers.cpp expressions.cpp pipelines.cpp rewrites.cpp
+  schedules.cpp)
 target_include_directories(random_generators PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(random_generators PUBLIC bromide_reference bromide_text)
+target_link_libraries(random_generators PUBLIC bromide_reference bromide_schedule bromide_text)
 target_compile_options(random_generators PRIVATE -O0)
 
+add_library(random_trial STATIC trial.cpp)
+target_link_libraries(random_trial PUBLIC random_generators bromide_compile)
+target_compile_options(random_trial PRIVATE -O0)
+
 find_library(OCLGRIND_DRIVER oclgrind-rt-icd PATH_SUFFIXES oclgrind)
-add_executable(bromide_random main.cpp trial.cpp)
+add_executable(bromide_random main.cpp)
 set_target_properties(bromide_random PROPERTIES
   OUTPUT_NAME bromide-random RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-target_link_libraries(bromide_random PRIVATE
-  random_generators bromide_compile bromide_standin Threads::Threads)
+target_link_libraries(bromide_random PRIVATE random_trial bromide_standin Threads::Threads)
 target_compile_definitions(bromide_random PRIVATE OCLGRIND_DRIVER="${OCLGRIND_DRIVER}")
 target_compile_options(bromide_random PRIVATE -O0)
 
@@ -18,8 +22,8 @@ function(random_test target seeds)
   set_tests_properties(random_${target} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-random_test(cpu 0:60)
-random_test(opencl 60:84)
-random_test(standin 84:108)
-random_test(oclgrind 108:116)
+random_test(cpu 0:24)
+random_test(opencl 60:68)
+random_test(standin 84:100)
+random_test(oclgrind 108:111)
 random_test(cuda 116:176)

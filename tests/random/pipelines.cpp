@@ -62,7 +62,7 @@ class PipelineWriter {
     write_.domain_vars.clear();
     func_ = {name, static_cast<int>(write_.vars.size()), {write_.any_type()}};
     shape_.clear();
-    const int kind = func_.types[0].is_bool() ? 0 : dice_.between(0, 15);
+    const int kind = func_.types[0].is_bool() ? 0 : dice_.between(0, 16);
     if (kind == 7 || kind == 8) {
       add_inline_reduction();
     } else if (kind == 9 || kind == 10) {
@@ -73,6 +73,10 @@ class PipelineWriter {
       add_histogram();
     } else if (kind == 13) {
       add_tuple();
+    } else if (kind == 15 && func_.rank > 1) {
+      add_stencil();
+    } else if (kind == 16 && func_.rank > 1) {
+      add_interpolation();
     } else {
       add_pure();
       if (kind == 14) add_plain_update(is_output);
@@ -132,6 +136,34 @@ class PipelineWriter {
   }
 
   void add_pure() { define(self(), "=", linked_value(dice_.between(1, 3))); }
+
+  // Defines a Func for this one to read at several points.
+  void add_source() { define(source_at("x", "y"), "=", small_term()); }
+
+  std::string source_at(const std::string& x, const std::string& y) const {
+    return concat(func_.name, "_source(", x, ", ", y, func_.rank > 2 ? ", c)" : ")");
+  }
+
+  void add_stencil() {
+    add_source();
+    const int across[] = {1, dice_.between(1, 4), 1}, down[] = {1, 2, dice_.between(1, 3)};
+    std::vector<std::string> terms;
+    for (int i = 0; i < 9; ++i) {
+      terms.push_back(concat(across[i % 3] * down[i / 3], " * ",
+                             source_at(concat("x - ", i % 3), concat("y + ", i / 3))));
+    }
+    define(self(), "=", concat('(', join(terms, " + "), ") / 32"));
+  }
+
+  void add_interpolation() {
+    func_.types = {Float(32)};
+    add_source();
+    const auto row = [&](const char* y) {
+      return concat("lerp(", source_at("x / 2", y), ", ", source_at("x / 2 + 1", y),
+                    ", f32(x % 2) / 2)");
+    };
+    define(self(), "=", concat("lerp(", row("y / 4"), ", ", row("y / 4 + 1"), ", f32(y % 4) / 4)"));
+  }
 
   void add_tuple() {
     const std::string first = linked_value(2);

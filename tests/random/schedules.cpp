@@ -5,6 +5,8 @@
 #include "ir/visit.h"
 #include "random/dice.h"
 #include "random/generators.h"
+#include "random/rewrites.h"
+#include "schedule/variants.h"
 #include "support/text.h"
 
 namespace bromide::testing {
@@ -52,9 +54,10 @@ bool has(const Nest& nest, Kind kind) {
 
 class Scheduler {
  public:
-  Scheduler(const ir::Pipeline& pipeline, uint64_t seed, int attempt, bool for_gpu)
-      : dice_(seed, 100 + attempt), boldness_(std::max(0, 100 - 12 * attempt)) {
+  Scheduler(ir::Pipeline pipeline, Dice& dice, uint64_t seed, int attempt, bool for_gpu)
+      : dice_(dice), boldness_(std::max(0, 100 - 12 * attempt)) {
     uses_gpu_ = dice_.chance(for_gpu ? 95 : 10);
+    directives_ = rewrite_at_random(pipeline, dice_, !is_exact(seed));
     std::set<std::string> used;
     for (auto func = pipeline.funcs.rbegin(); func != pipeline.funcs.rend(); ++func) {
       const bool is_output = pipeline.find_output(func->name) != nullptr;
@@ -68,7 +71,8 @@ class Scheduler {
     }
   }
 
-  RandomSchedule run(const ir::Pipeline& pipeline) {
+  /// Returns whether the directives have conditions.
+  bool append_to(ir::Schedule& all) {
     for (size_t i = 0; i < nodes_.size(); ++i) {
       if (dares(12)) {
         add_rfactor(i);
@@ -77,9 +81,8 @@ class Scheduler {
       }
     }
     for (Node& node : nodes_) schedule(node);
-    const std::string file = text::print_schedule(directives_, pipeline);
-    // The first line is the format's version.
-    return {file.substr(file.find('\n') + 1), has_conditions_};
+    all.insert(all.end(), directives_.begin(), directives_.end());
+    return has_conditions_;
   }
 
  private:
@@ -230,9 +233,18 @@ class Scheduler {
     if (dice_.chance(10))
       emit(node.name, 0, "align_storage",
            {Arg::name(dice_.pick(node.vars)), number(dice_.pick({4, 16}))});
-    if (node.around.empty() && dares(10)) {
-      emit(node.name, 0, "bound",
-           {Arg::name(node.vars.back()), number(-12), number(node.vars.size() == 3 ? 24 : 100)});
+    const Arg var = Arg::name(dice_.pick(node.vars));
+    if (dares(8)) emit(node.name, 0, "align_bounds", {var, number(dice_.pick({2, 3, 8}))});
+    if (dice_.chance(5)) emit(node.name, 0, "set_estimate", {var, number(0), number(64)});
+    if (dice_.chance(5)) emit(node.name, 0, dice_.pick({"async", "memoize", "hoist_storage_root"}));
+    if (node.around.empty() && dares(14)) {
+      const Arg last = Arg::name(node.vars.back());
+      const Arg extent = number(node.vars.size() == 3 ? 24 : 100);
+      if (dice_.chance(30)) {
+        emit(node.name, 0, "bound_extent", {last, extent});
+      } else {
+        emit(node.name, 0, "bound", {last, number(-12), extent});
+      }
       has_conditions_ = true;
     }
   }
@@ -285,6 +297,11 @@ class Scheduler {
 
   void reshape(const std::string& func, int stage, Nest& loops) {
     const size_t at = dice_.index(loops.size());
+    if (dice_.chance(10)) {
+      const std::string old = std::exchange(loops[at].name, fresh("renamed"));
+      emit(func, stage, "rename", {Arg::name(old), Arg::name(loops[at].name)});
+      return mark(func, stage, loops[at], "serial", Kind::Serial);
+    }
     if (dice_.chance(40)) return split(func, stage, loops, at);
     if (dice_.chance(50)) return reorder(func, stage, loops);
     if (at + 1 == loops.size() || loops[at].reduces != loops[at + 1].reduces) return;
@@ -341,7 +358,15 @@ class Scheduler {
       return;
     }
     if (dice_.chance(10)) return mark(func, stage, loops[0], "gpu_blocks", Kind::Block);
+    if (dice_.chance(8)) {
+      split(func, stage, loops, count - 1);
+      loops[count - 1].kind = Kind::Block;
+      loops[count].kind = Kind::Thread;
+      return emit(func, stage, "gpu",
+                  {Arg::name(loops[count - 1].name), Arg::name(loops[count].name)});
+    }
     const size_t outer = count - tile(func, stage, loops, count, true);
+    if (dice_.chance(20)) emit(func, stage, "gpu_block_size", {number(dice_.pick({1, 7, 32, 64}))});
     if (outer > 0 && dice_.chance(80))
       mark(func, stage, loops[outer - 1], "gpu_blocks", Kind::Block);
   }
@@ -352,6 +377,8 @@ class Scheduler {
       reshape(func, stage, loops);
     const bool is_atomic = stage > 0 && node.may_reorder && dares(15);
     if (is_atomic) emit(func, stage, "atomic");
+    // The permission is never used, as a race has no right answer.
+    if (stage > 0 && dice_.chance(5)) emit(func, stage, "allow_race_conditions");
     const auto is_serial = [&](const Loop& loop) { return loop.reduces && !is_atomic; };
 
     std::optional<Loop> innermost;
@@ -387,6 +414,12 @@ class Scheduler {
         emit(node.name, stage, "unroll", {Arg::name(loops.back().name), number(2)});
       }
       conditions_.clear();
+      if (dice_.chance(30)) {
+        const ir::Expr always = ir::make(ir::Op::Lt, Bool(), {k, ir::make_i32(100)});
+        emit(node.name, stage, "specialize", {Arg::of(always)});
+        emit(node.name, stage, "specialize_fail",
+             {Arg::of(ir::make_symbol(ir::Op::Text, Handle(), "k is too large"))});
+      }
     }
     for (Loop& loop : loops) {
       loop.func = node.name;
@@ -394,7 +427,7 @@ class Scheduler {
     }
   }
 
-  Dice dice_;
+  Dice& dice_;
   int boldness_;
   bool uses_gpu_ = false;
   int names_ = 0;
@@ -408,7 +441,24 @@ class Scheduler {
 
 RandomSchedule random_schedule(const ir::Pipeline& pipeline, uint64_t seed, int attempt,
                                bool for_gpu) {
-  return Scheduler(pipeline, seed, attempt, for_gpu).run(pipeline);
+  Dice dice(seed, 100 + attempt);
+  ir::Schedule all;
+  bool has_conditions = false;
+  if (dice.chance(10)) {
+    const std::string& output = pipeline.outputs[0].func;
+    const ir::Expr k = ir::make_symbol(ir::Op::Param, Int(32), "k"), three = ir::make_i32(3);
+    all.push_back({.func = output,
+                   .method = "when",
+                   .args = {Arg::of(ir::make(ir::Op::Eq, Bool(), {k, three}))}});
+    has_conditions =
+        Scheduler(schedule::with_parameters(pipeline, {{"k", three}}), dice, seed, attempt, for_gpu)
+            .append_to(all);
+    all.push_back({.func = output, .method = "otherwise"});
+  }
+  has_conditions |= Scheduler(pipeline, dice, seed, attempt, for_gpu).append_to(all);
+  const std::string file = text::print_schedule(all, pipeline);
+  // The first line is the format's version.
+  return {file.substr(file.find('\n') + 1), has_conditions};
 }
 
 }  // namespace bromide::testing

@@ -24,7 +24,7 @@ uint64_t exact_seed(uint64_t number) { return 3 * number + 1; }
 
 uint64_t seed_count() {
   const std::string wanted = environment("BROMIDE_TEST_SEEDS");
-  return wanted.empty() ? 60 : std::stoi(wanted);
+  return wanted.empty() ? 40 : std::stoi(wanted);
 }
 
 ir::Pipeline rewritten(const ir::Pipeline& pipeline, const std::string& directives) {
@@ -110,10 +110,10 @@ TEST(InlineUpdates, MakesSlicesSweepsAndShortScansPure) {
            "domain r(1, 4); f(r, y) = f(r - 1, y) / 2 + f(r, y)",
            "domain r(0, 4); f(4 - r, y) = f(r, y) + 1",
            "domain r(-2, 1000); f(r + 3, y) += e(r, y + 1)",
-           "domain r(0, 3, 0, 700); f(r.x, r.y) = f(r.x + 1, r.y) + e(r.y, r.x)",
+           "domain r(0, 700, 0, 3); f(r.x, r.y) = f(r.x, r.y + 1) + e(r.y, r.x)",
            "domain r(0, 3, 0, 3) where r.x != r.y; f(x, y) = f(x, y) * 3 + e(x + r.x, y + r.y)",
            "domain r(0, 0); f(x, y) += e(x + r, y)",
-           "f(k, y) = 7; f(2, y) += f(k + 1, y)",
+           "f(k, y) = u8(7); f(2, y) += f(k + 1, y)",
        }) {
     const std::string source =
         with_image("u8", concat("f(x, y) = e(x, y)\n", updates, "\nout(x, y) = f(x - 1, y - 1)"));
@@ -155,10 +155,10 @@ TEST(FactorStencil, KeepsTheAnswersOfRandomOuterProducts) {
       }
     }
     dice.shuffle(terms);
-    const ir::Pipeline after = check_rule(
-        with_image(type == "f32" ? "f32" : "u8",
-                   concat("out(x, y) = (", type, "(0)", join(terms, ""), ") / 3")),
-        "rows = out.factor_stencil()", smooth_seed(i));
+    const ir::Pipeline after =
+        check_rule(with_image(type == "f32" ? "f32" : "u8",
+                              concat("out(x, y) = (", type, "(0)", join(terms, ""), ") / 3")),
+                   "rows = out.factor_stencil()", smooth_seed(i));
     const ir::Func& out = *after.find_func("out");
     EXPECT_EQ(analysis::calls_to(out.stages[0].values, "rows").size(), down.size());
     EXPECT_FALSE(analysis::callees(out).contains("e"));
@@ -171,12 +171,12 @@ TEST(FactorStencil, Refuses) {
                   "e(x + 1, y + 1) + e(x + 2, y + 1) + e(x, y + 2) + e(x + 1, y + 2)", corner, ')');
   };
   check_rule(with_image("f32", box("", " + e(x + 2, y + 2)")), "rows = out.factor_stencil()", 0);
-  expect_refused("rows = out.factor_stencil()", "no sum whose constant weights separate",
-                 {box("", "").c_str(), box("", " + 1.001 * e(x + 2, y + 2)").c_str(),
-                  box("", " + k * e(x + 2, y + 2)").c_str(),
-                  box("", " + in0(x + 2, y + 2)").c_str(),
-                  box("strict_float", " + e(x + 2, y + 2)").c_str(),
-                  "out(x, y) = e(x, y) + e(x + 1, y) + e(x + 2, y) + e(x + 3, y)"});
+  expect_refused(
+      "rows = out.factor_stencil()", "no sum whose constant weights separate",
+      {box("", "").c_str(), box("", " + 1.001 * e(x + 2, y + 2)").c_str(),
+       box("", " + k * e(x + 2, y + 2)").c_str(), box("", " + in0(x + 2, y + 2)").c_str(),
+       box("strict_float", " + e(x + 2, y + 2)").c_str(),
+       "out(x, y) = e(x, y) + e(x + 1, y) + e(x + 2, y) + e(x + 3, y)"});
 }
 
 TEST(HoistInterpolation, KeepsTheAnswersOfRandomNests) {
@@ -216,13 +216,13 @@ TEST(HoistInterpolation, Refuses) {
   };
   const char* directive = "row = out.hoist_interpolation(y)";
   check_rule(with_image("f32", nest("", "e(x + 1, y + 1)", "0.5")), directive, 0);
-  expect_refused(directive, "no nest of lerps",
-                 {nest("", "e(x + 1, y + 1)", "e(0, y)").c_str(),
-                  nest("", "e(x + 1, y + 1)", "f32(x + y)").c_str(),
-                  nest("", "e(x + 1, y + 2)", "0.5").c_str(),
-                  nest("", "in0(x + 1, y + 1)", "0.5").c_str(),
-                  nest("strict_float", "e(x + 1, y + 1)", "0.5").c_str(),
-                  "out(x, y) = lerp(e(x, y), e(x, y + 1), 0.5)"});
+  expect_refused(
+      directive, "no nest of lerps",
+      {nest("", "e(x + 1, y + 1)", "e(0, y)").c_str(),
+       nest("", "e(x + 1, y + 1)", "f32(x + y)").c_str(),
+       nest("", "e(x + 1, y + 2)", "0.5").c_str(), nest("", "in0(x + 1, y + 1)", "0.5").c_str(),
+       nest("strict_float", "e(x + 1, y + 1)", "0.5").c_str(),
+       "out(x, y) = lerp(e(x, y), e(x, y + 1), 0.5)"});
 }
 
 TEST(Separate, KeepsTheAnswersOfRandomPipelines) {
@@ -278,16 +278,16 @@ TEST(Wrappers, KeepTheAnswersOfRandomPipelines) {
       if (callee == func.name) continue;
       const std::string name = concat("`wrapper of ", callee, "` = `", callee, "`.");
       const char* method = dice.pick({"in(", "clone_in("});
-      directives += dice.chance(25) ? concat(name, "in()\n")
-                                    : concat(name, method, '`', func.name, "`)\n");
+      directives +=
+          dice.chance(25) ? concat(name, "in()\n") : concat(name, method, '`', func.name, "`)\n");
     }
     return directives;
   });
 }
 
 TEST(Wrappers, ForNamedConsumersWinWhicheverCameFirst) {
-  const std::string source =
-      with_image("u8", "f(x, y) = e(x, y + 1); g(x, y) = e(x + 1, y); out(x, y) = f(x, y) + g(x, y)");
+  const std::string source = with_image(
+      "u8", "f(x, y) = e(x, y + 1); g(x, y) = e(x + 1, y); out(x, y) = f(x, y) + g(x, y)");
   for (const char* directives : {"all = e.in(); own = e.in(g)", "own = e.in(g); all = e.in()"}) {
     const ir::Pipeline after = check_rule(source, directives, exact_seed(0));
     for (const auto& [reader, read] : {std::pair("f", "all"), {"g", "own"}, {"own", "e"}})

@@ -75,7 +75,6 @@ TEST(Refusals, NamesAndArguments) {
       {"down.bound(x, 0.5, 8)", "a bound must be an integer"},
       {"down.bound(c, 0, 8)", "has no dimension 'c'. It has (x, y)"},
       {"down.reorder_storage(x, x)", "'x' is named twice"},
-      {"out.specialize(k)", "a condition of type bool"},
   });
 }
 

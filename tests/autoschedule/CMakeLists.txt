@@ -1,0 +1,1 @@
+bromide_test(autoschedule USES autoschedule lower text)

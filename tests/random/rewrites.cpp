@@ -1,0 +1,40 @@
+#include "random/rewrites.h"
+
+#include "rewrite/factor_stencil.h"
+#include "rewrite/hoist_interpolation.h"
+#include "rewrite/inline_updates.h"
+#include "schedule/schedule.h"
+#include "support/text.h"
+
+namespace bromide::testing {
+
+ir::Schedule rewrite_at_random(ir::Pipeline& pipeline, Dice& dice, bool may_reorder_floats) {
+  schedule::Scheduled scheduled = schedule::start(pipeline);
+  ir::Schedule directives;
+  const auto apply = [&](ir::Directive directive) {
+    if (directive.method != "inline_updates") directive.result = concat("made", directives.size());
+    schedule::apply(scheduled, directives.emplace_back(std::move(directive)));
+  };
+  for (const ir::Func& func : pipeline.funcs) {
+    const auto stencil = rewrite::separable_stencil_type(func);
+    const std::string var = dice.pick({"x", "y"});
+    if (stencil && (may_reorder_floats || !stencil->is_float()) && dice.chance(70)) {
+      apply({.func = func.name, .method = "factor_stencil"});
+    } else if (may_reorder_floats && rewrite::can_hoist_interpolation(func, var)) {
+      apply({.func = func.name,
+             .method = "hoist_interpolation",
+             .args = {ir::DirectiveArg::name(var)}});
+    } else if (func.has_updates() && dice.chance(25) && rewrite::count_update_steps(func)) {
+      apply({.func = func.name, .method = "inline_updates"});
+    } else if (func.has_updates() && dice.chance(10)) {
+      apply({.func = func.name, .method = "separate"});
+    }
+  }
+  for (const ir::Input& input : pipeline.inputs) {
+    if (dice.chance(8)) apply({.func = input.name, .method = "in"});
+  }
+  pipeline = std::move(scheduled.pipeline);
+  return directives;
+}
+
+}  // namespace bromide::testing
