@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/calls.h"
+#include "autoschedule/families/contraction.h"
 #include "autoschedule/fusion.h"
 #include "autoschedule/reshape.h"
 #include "autoschedule/staged_updates.h"
@@ -18,17 +19,18 @@ namespace {
 using ir::Expr;
 using ir::Op;
 
-ir::Schedule schedule_variant(const ir::Pipeline& pipeline, const ir::Schedule& pinned,
-                              const Options& options, analysis::Estimator& estimate) {
+Result schedule_variant(const ir::Pipeline& pipeline, const ir::Schedule& pinned,
+                        const Options& options, analysis::Estimator& estimate) {
   Draft draft(pipeline, pinned, options);
+  schedule_contractions(draft, estimate);
   reshape_algorithm(draft, estimate);
   const std::set<std::string> staged = schedule_staged_updates(draft, estimate);
   const Graph graph = build_graph(draft, staged, estimate);
   const auto model = options.device.is_gpu() ? gpu_cost_model(graph, options.device)
                                              : cpu_cost_model(graph, options.device);
-  KernelPlanner planner(graph, *model);
+  KernelPlanner planner(graph, *model, options.variation);
   write_kernels(draft, graph, search_fusion(graph, planner), planner);
-  return draft.directives();
+  return {.schedule = draft.directives(), .kernels = std::move(draft.forecasts)};
 }
 
 // The parameters that set the length of a loop or the extent of a scatter, and whose usual value is
@@ -74,13 +76,14 @@ Result schedule(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const 
       result.notes.emplace_back("The schedule has when() sections, so it is taken as complete.");
       return;
     }
-    result.schedule = schedule_variant(pipeline, pinned, options, estimate);
+    result = schedule_variant(pipeline, pinned, options, estimate);
     if (!parameters.empty()) {
       std::vector<Expr> conditions;
       for (const auto& [name, value] : parameters)
         conditions.push_back(ir::eq(ir::make_symbol(Op::Param, value.type(), name), value));
-      ir::Schedule special = schedule_variant(schedule::with_parameters(pipeline, parameters),
-                                              pinned, options, estimate);
+      Result usual = schedule_variant(schedule::with_parameters(pipeline, parameters), pinned,
+                                      options, estimate);
+      ir::Schedule& special = usual.schedule;
       const std::string& output = pipeline.outputs[0].func;
       special.insert(special.begin() + std::ssize(pinned),
                      {.func = output,
@@ -89,7 +92,7 @@ Result schedule(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const 
       special.push_back({.func = output, .method = "otherwise"});
       special.insert(special.end(), result.schedule.begin() + std::ssize(pinned),
                      result.schedule.end());
-      result.schedule = std::move(special);
+      result = std::move(usual);
     }
     if (!estimate.assumed().empty()) {
       result.notes.push_back(concat("Scheduled for ", join(estimate.assumed(), ", "),

@@ -15,6 +15,16 @@ struct Options {
   ir::DeviceProfile device;
   ir::Precision precision = ir::Precision::Default;
   ir::Estimates estimates;
+  /// 0 takes the cost model at its word. Any other value disturbs its predictions a little, in its
+  /// own way, and so gives another schedule that is worth measuring.
+  uint64_t variation = 0;
+};
+
+/// What the cost model expects of one kernel, at the estimated sizes.
+struct KernelForecast {
+  std::string root;  // the Func that the kernel stores
+  double microseconds = 0;
+  std::string limit;  // such as "memory" or "arithmetic"
 };
 
 struct Result {
@@ -22,6 +32,8 @@ struct Result {
   ir::Schedule schedule;
   /// Sentences for the user, such as which sizes had to be assumed.
   std::vector<std::string> notes;
+  /// Producers first, and for the usual values of parameters. Pinned kernels are left out.
+  std::vector<KernelForecast> kernels;
 };
 
 /// Leaves every Func that `pinned` mentions as it is, and chooses the rest. The result is legal for

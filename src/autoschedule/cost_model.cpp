@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "support/hash.h"
+
 namespace bromide::autoschedule {
 namespace {
 
 constexpr int64_t kLongestChannelAxis = 4;
 constexpr int64_t kLongestUnrolledAxis = 32;
 constexpr double kMostUnrolledPoints = 64;
+constexpr double kDisturbance = 0.5;
 
 }  // namespace
 
@@ -68,6 +71,16 @@ double slowest_of(std::initializer_list<double> times) {
   double sum = 0;
   for (const double time : times) sum += time * time * time;
   return std::cbrt(sum);
+}
+
+double disturbance(uint64_t variation, uint64_t choice) {
+  if (variation == 0) return 1;
+  return 1 + kDisturbance * static_cast<double>(hash_combine(variation, choice) % 1024) / 1024;
+}
+
+const char* limit_among(std::initializer_list<Prediction> times) {
+  const auto is_faster = [](Prediction a, Prediction b) { return a.microseconds < b.microseconds; };
+  return std::max(times, is_faster).limit;
 }
 
 }  // namespace bromide::autoschedule

@@ -29,6 +29,11 @@ struct Blocks {
   int thread_count() const;
 };
 
+struct Prediction {
+  double microseconds = 0;
+  const char* limit = "";
+};
+
 class CostModel {
  public:
   virtual ~CostModel() = default;
@@ -42,9 +47,9 @@ class CostModel {
   /// Ranks the register tiles of one phase. Lower is better, and infinity is out of the question.
   virtual double phase_cost(const Places& places, const Phase& phase,
                             const Blocks& blocks) const = 0;
-  /// In microseconds; the last phase is the root's.
-  virtual double kernel_time(const Places& places, const std::vector<Phase>& phases,
-                             const Blocks& blocks) const = 0;
+  /// The last phase is the root's.
+  virtual Prediction kernel_time(const Places& places, const std::vector<Phase>& phases,
+                                 const Blocks& blocks) const = 0;
   /// In microseconds, for an update whose loops are given.
   virtual double update_time(const Places& places, const ThreadWork& iteration,
                              double iterations) const = 0;
@@ -63,5 +68,11 @@ double distance(const Node& node, const std::vector<double>& step, double longes
 
 /// A smooth maximum: resources that are nearly saturated together do not overlap perfectly.
 double slowest_of(std::initializer_list<double> times);
+
+/// A factor near 1, which is the same whenever this variation weighs this choice. See Options.
+double disturbance(uint64_t variation, uint64_t choice);
+
+/// The name of the greatest time.
+const char* limit_among(std::initializer_list<Prediction> times);
 
 }  // namespace bromide::autoschedule

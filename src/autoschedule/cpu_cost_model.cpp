@@ -104,8 +104,8 @@ class CpuCostModel final : public CostModel {
                    (width < lanes_ ? 2 : kRowStartCycles));
   }
 
-  double kernel_time(const Places& places, const std::vector<Phase>& phases,
-                     const Blocks& blocks) const override {
+  Prediction kernel_time(const Places& places, const std::vector<Phase>& phases,
+                         const Blocks& blocks) const override {
     double cycles = 0;
     for (const Phase& phase : phases) cycles += phase_cost(places, phase, blocks);
     const Node& root = graph_[phases.back().node];
@@ -122,9 +122,11 @@ class CpuCostModel final : public CostModel {
     const double turns =
         blocks.count / device_.cpu_cores + (blocks.count > 1 ? 0.5 : 1 - 1.0 / device_.cpu_cores);
     const double spills = std::min(1.0, blocks.bytes_in_all / kSharedCacheBytes);
-    return kLaunchMicroseconds +
-           slowest_of({turns * cycles, spills * blocks.bytes_in_all / kMemoryBytesPerCycle}) /
-               kCyclesPerMicrosecond;
+    const double moving = spills * blocks.bytes_in_all / kMemoryBytesPerCycle;
+    return {kLaunchMicroseconds + slowest_of({turns * cycles, moving}) / kCyclesPerMicrosecond,
+            limit_among({{turns * cycles, "arithmetic"},
+                         {moving, "memory"},
+                         {kLaunchMicroseconds * kCyclesPerMicrosecond, "launch"}})};
   }
 
   double update_time(const Places& /*places*/, const ThreadWork& iteration,

@@ -37,6 +37,14 @@ Draft::Draft(const ir::Pipeline& original, const ir::Schedule& pinned, const Opt
   }
 }
 
+Names Draft::open_funcs() const {
+  Names names;
+  for (const ir::Func& func : pipeline().funcs) {
+    if (!is_settled(func.name)) names.push_back(func.name);
+  }
+  return names;
+}
+
 bool Draft::may_reorder_floats(const std::string& name) const {
   if (options.precision == ir::Precision::Strict) return false;
   for (const ir::Definition& stage : func(name).stages) {

@@ -17,6 +17,8 @@ class Draft {
   Draft(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const Options& options);
 
   const Options& options;
+  std::vector<KernelForecast> forecasts;
+
   const ir::Pipeline& pipeline() const { return scheduled_.pipeline; }
   const ir::Func& func(const std::string& name) const { return *pipeline().find_func(name); }
   const schedule::FuncSchedule& schedule_of(const std::string& name) const {
@@ -26,7 +28,11 @@ class Draft {
 
   /// Whether the Func's place and loops are settled, by the user or by an earlier choice.
   bool is_settled(const std::string& name) const { return settled_.contains(name); }
-  void settle(const std::string& name) { settled_.insert(name); }
+  /// `repeats` says how often its loops compute each of its points.
+  void settle(const std::string& name, double repeats = 1) { settled_[name] = repeats; }
+  double repeats(const std::string& name) const { return is_settled(name) ? settled_.at(name) : 1; }
+  /// Those that are not settled, producers first.
+  Names open_funcs() const;
   /// Whether regrouping this Func's float arithmetic is allowed.
   bool may_reorder_floats(const std::string& name) const;
 
@@ -64,7 +70,7 @@ class Draft {
 
   schedule::Scheduled scheduled_;
   ir::Schedule directives_;
-  std::set<std::string> settled_;
+  std::map<std::string, double> settled_;
 };
 
 /// Whether a directive states a fact about the pipeline, and so settles nothing.

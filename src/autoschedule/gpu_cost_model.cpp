@@ -1,25 +1,18 @@
-// The constants are an H200's, for each multiprocessor. Other GPUs differ more in how many
-// multiprocessors they have than in the ratios that rank schedules.
 #include <algorithm>
 #include <cmath>
 
 #include "autoschedule/cost_model.h"
+#include "autoschedule/gpu_facts.h"
 
 namespace bromide::autoschedule {
 namespace {
 
-constexpr double kCyclesPerMicrosecond = 1750;
-constexpr double kLaunchMicroseconds = 1.4;
 constexpr double kWarpInstructionsPerCycle = 3.3;
-constexpr double kCacheBytesPerCycle = 28;   // from L2
-constexpr double kMemoryBytesPerCycle = 17;  // from DRAM
 constexpr double kCacheBytes = 300e3;
-constexpr double kLoadLatency = 650, kBarrierLatency = 120, kIterationLatency = 250;
+constexpr double kIterationLatency = 250;
 constexpr double kBlockStartCycles = 60;
 constexpr double kThreadOverhead = 22;  // instructions that find a thread's place and addresses
-constexpr double kRegisters = 65536, kMostThreadRegisters = 240;
 constexpr double kLargestCode = 4000, kInstructionCacheSize = 1500;
-constexpr double kWarp = 32;
 
 // What one warp costs its multiprocessor.
 struct WarpCost {
@@ -98,14 +91,14 @@ class GpuCostModel final : public CostModel {
            rounds * warp.latency / 12;
   }
 
-  double kernel_time(const Places& places, const std::vector<Phase>& phases,
-                     const Blocks& blocks) const override {
+  Prediction kernel_time(const Places& places, const std::vector<Phase>& phases,
+                         const Blocks& blocks) const override {
     const double threads = blocks.thread_count();
     WarpCost block;
     double most_registers = 0;
     double code_size = 0;
     for (const Phase& phase : phases) {
-      if (!is_sensible(*phase.work)) return INFINITY;
+      if (!is_sensible(*phase.work)) return {INFINITY};
       const WarpCost warp = warp_cost(places, phase, blocks, &phase == &phases.back());
       const double warps = std::ceil(threads_of(phase) / kWarp);
       block.instructions += warps * warp.instructions;
@@ -116,14 +109,10 @@ class GpuCostModel final : public CostModel {
       code_size += phase.work->code_size;
     }
     // What would not fit a block's shared memory with room to spare goes to slower memory.
-    const double shared =
-        static_cast<double>(std::min<int64_t>(device_.max_shared_bytes, 100 << 10));
-    if (blocks.bytes_stored > 0.85 * shared || most_registers * threads > kRegisters)
-      return INFINITY;
-    const double warp_threads = std::ceil(threads / kWarp) * kWarp;
-    const double resident = std::floor(std::max(
-        1.0, std::min({32.0, 2048 / warp_threads, kRegisters / (most_registers * warp_threads),
-                       2.2 * shared / (blocks.bytes_stored + 1024)})));
+    if (blocks.bytes_stored > 0.85 * block_shared_bytes(device_) ||
+        most_registers * threads > kRegisters)
+      return {INFINITY};
+    const double resident = resident_blocks(device_, threads, most_registers, blocks.bytes_stored);
     const Node& root = graph_[phases.back().node];
     const double units = device_.multiprocessors;
     const double turns = std::ceil(blocks.count / units);
@@ -140,7 +129,12 @@ class GpuCostModel final : public CostModel {
     // Blocks that start together load together and then compute together; later waves mix.
     const double unhidden = std::min(moving, working) * (phases.size() > 1 ? 0.8 : 0.4) / waves;
     const double cycles = slowest_of({working, moving, (waves + 0.3) * block.latency}) + unhidden;
-    return kLaunchMicroseconds + cycles / kCyclesPerMicrosecond;
+    return {kLaunchMicroseconds + cycles / kCyclesPerMicrosecond,
+            limit_among({{turns * issue, "arithmetic"},
+                         {turns * block.wavefronts, "loads"},
+                         {moving, "memory"},
+                         {(waves + 0.3) * block.latency, "latency"},
+                         {kLaunchMicroseconds * kCyclesPerMicrosecond, "launch"}})};
   }
 
   double update_time(const Places& places, const ThreadWork& iteration,

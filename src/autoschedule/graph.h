@@ -48,6 +48,7 @@ struct Node {
   std::vector<int> storage_order;  // innermost first
 
   bool is_output = false;
+  double repeats = 1;  // how often a Settled node computes each of its points
   /// Whether its layout has a short dimension innermost, for consumers that gather from it.
   bool is_of_records = false;
   /// Whether a tile of its consumers needs a tile of it whose size does not depend on the call.

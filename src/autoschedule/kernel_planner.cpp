@@ -168,7 +168,9 @@ KernelPlan KernelPlanner::evaluate(const Places& places, const std::vector<int>&
     blocks.bytes_in_all +=
         std::min(graph_[id].bytes(), std::min(bytes, touched[id]) * blocks.count);
   }
-  plan.microseconds = model_.kernel_time(places, plan.phases, blocks);
+  const Prediction prediction = model_.kernel_time(places, plan.phases, blocks);
+  plan.microseconds = prediction.microseconds;
+  plan.limit = prediction.limit;
   return plan;
 }
 
@@ -201,11 +203,13 @@ const KernelPlan& KernelPlanner::plan(const Places& places, int root) {
     if (places[id] == Place::Block) current_choices_[id] = &choices(places, id);
   }
   const bool has_phases = !current_choices_.empty();
+  uint64_t tried = key;
   for (const Choice& choice : choices(places, root)) {
     if (!choice.work.is_feasible && !best.phases.empty()) continue;
     for (const std::vector<int>& threads :
          model_.block_shapes(graph_[root], choice.tile, has_phases)) {
       KernelPlan candidate = evaluate(places, members, choice, threads);
+      candidate.microseconds *= disturbance(variation_, ++tried) * disturbance(variation_, key);
       // If nothing is sensible, the least code is the safest.
       if (!(candidate.microseconds < kRejected))
         candidate.microseconds = kRejected * (std::ssize(members) + choice.tile.points() / 1000);
@@ -215,7 +219,7 @@ const KernelPlan& KernelPlanner::plan(const Places& places, int root) {
   }
   best.microseconds *=
       std::max(1.0, graph_[root].is_output ? 0 : graph_[root].bytes() / kComfortableBytes);
-  best.microseconds += update_time(places, root);
+  best.microseconds = best.microseconds * graph_[root].repeats + update_time(places, root);
   return best;
 }
 

@@ -9,13 +9,15 @@ namespace bromide::autoschedule {
 
 struct KernelPlan {
   double microseconds = 0;
+  const char* limit = "";
   std::vector<Phase> phases;  // producers first
   std::vector<int> threads;
 };
 
 class KernelPlanner {
  public:
-  KernelPlanner(const Graph& graph, const CostModel& model) : graph_(graph), model_(model) {}
+  KernelPlanner(const Graph& graph, const CostModel& model, uint64_t variation)
+      : graph_(graph), model_(model), variation_(variation) {}
 
   /// Always gives a plan. Its time is enormous if the model rejects every choice.
   const KernelPlan& plan(const Places& places, int root);
@@ -36,6 +38,7 @@ class KernelPlanner {
 
   const Graph& graph_;
   const CostModel& model_;
+  uint64_t variation_;
   std::unordered_map<uint64_t, KernelPlan> plans_;
   std::unordered_map<uint64_t, std::vector<Choice>> choices_;
   std::map<int, const std::vector<Choice>*> current_choices_;

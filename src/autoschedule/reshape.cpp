@@ -22,16 +22,8 @@ constexpr int64_t kMostExpandedNodes = 6000;
 constexpr int kMostRounds = 4;
 constexpr double kFewestStepsForEach = 16;
 
-Names open_funcs(const Draft& draft) {
-  Names names;
-  for (const ir::Func& func : draft.pipeline().funcs) {
-    if (!draft.is_settled(func.name)) names.push_back(func.name);
-  }
-  return names;
-}
-
 void expand_short_updates(Draft& draft) {
-  for (const std::string& name : open_funcs(draft)) {
+  for (const std::string& name : draft.open_funcs()) {
     const ir::Func& func = draft.func(name);
     if (!func.has_updates()) continue;
     int64_t nodes = 0;
@@ -61,7 +53,7 @@ class ReductionSplitter {
   bool run() {
     const auto shapes = estimate_shapes(with_promises_applied(draft_.pipeline()), estimate_);
     bool changed = false;
-    for (const std::string& name : open_funcs(draft_)) {
+    for (const std::string& name : draft_.open_funcs()) {
       if (!shapes.contains(name) || partial_.contains(name)) continue;
       for (int stage = 1; stage < std::ssize(draft_.func(name).stages); ++stage) {
         changed = split(name, stage, volume(shapes.at(name))) || changed;
@@ -129,7 +121,7 @@ class ReductionSplitter {
 };
 
 void simplify_arithmetic(Draft& draft) {
-  for (const std::string& name : open_funcs(draft)) {
+  for (const std::string& name : draft.open_funcs()) {
     const bool may_reorder = draft.may_reorder_floats(name);
     if (const auto type = rewrite::separable_stencil_type(draft.func(name));
         type && (may_reorder || !type->is_float())) {

@@ -21,6 +21,7 @@ class KernelWriter {
   void write(const KernelPlan& plan) {
     const Phase& last = plan.phases.back();
     const Node& root = graph_[last.node];
+    draft_.forecasts.push_back({root.name, plan.microseconds, plan.limit});
     if (!root.is_output) draft_.at(root.name).call("compute_root");
     const std::string block = write_phase(last, &plan.threads).blocks[0];
     if (plan.phases.size() > 1 && on_gpu_)

@@ -117,8 +117,7 @@ class Combiner {
     std::vector<Stmt> result;
     std::vector<Stmt> run;
     for (const Stmt& s : statements) {
-      if (s->kind == StmtKind::Store && s->stage == 0 && !s->predicate &&
-          !read_.contains(s->name)) {
+      if (s->kind == StmtKind::Store && s->stage == 0 && !read_.contains(s->name)) {
         run.push_back(s);
         continue;
       }
@@ -131,13 +130,17 @@ class Combiner {
 
   void merge_run(const std::vector<Stmt>& run, std::vector<Stmt>& result) {
     std::vector<Place> places;
-    std::map<decltype(Place().group()), std::map<int64_t, size_t>> groups;
+    // Stores merge only if they happen under the same condition.
+    const auto key = [&](size_t i) {
+      return std::pair(places[i].group(), run[i]->predicate.get());
+    };
+    std::map<decltype(key(0)), std::map<int64_t, size_t>> groups;
     for (size_t i = 0; i < run.size(); ++i) {
       places.push_back(place_of(run[i]->name, run[i]->exprs[0]));
-      groups[places[i].group()][places[i].offset] = i;
+      groups[key(i)][places[i].offset] = i;
     }
     for (size_t i = 0; i < run.size(); ++i) {
-      const std::map<int64_t, size_t>& group = groups.at(places[i].group());
+      const std::map<int64_t, size_t>& group = groups.at(key(i));
       int64_t lanes = places[i].width;
       const auto members = [&] {
         const int64_t start = euclid_div(places[i].offset, lanes) * lanes;

@@ -37,6 +37,7 @@ constexpr Pass kPasses[] = {
     {"combine_accesses", combine_accesses},  // Needs the constant offsets that unrolling makes.
     {"share_memory", share_memory},          // Must see every shared access, and the phases.
     {"map_threads", map_threads},
+    {"fetch_ahead", fetch_ahead},
 };
 
 // Before there are loops, the program is its Funcs and their regions.

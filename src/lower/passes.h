@@ -65,6 +65,10 @@ void share_memory(Program& program);
 /// Replaces thread loops by the thread's position. A phase larger than the block loops over it.
 void map_threads(Program& program);
 
+/// Starts the loads of the next iteration's shared tiles before this iteration's work on them.
+///   for k: { s = a[k]; use(s) }    =>    v = a[0]; for k: { s = v; v = a[k + 1]; use(s) }
+void fetch_ahead(Program& program);
+
 /// Writes the host's part as a plan, and cuts out the kernels with their parameters.
 Lowered build_plan(Program& program);
 

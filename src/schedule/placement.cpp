@@ -23,6 +23,7 @@ Level read_level(Invocation& call) {
 
 void place(Invocation& call, Level FuncSchedule::* which, Level level) {
   FuncSchedule& schedule = call.func_schedule();
+  level.location = call.directive.location;
   if (call.scheduled.pipeline.find_output(call.directive.func) == nullptr) {
     schedule.*which = std::move(level);
   } else if (level.kind == Level::Kind::Loop) {
@@ -108,6 +109,7 @@ std::vector<Method> placement_methods() {
       {"store_at", "consumer, loop",
        [](Invocation& call) { place(call, kStore, read_level(call)); }},
       {"store_in", "MemoryType::...", store_in},
+      {"fetch_ahead", "", [](Invocation& call) { call.func_schedule().fetches_ahead = true; }},
       {"reorder_storage", "innermost, ..., outermost", reorder_storage},
       {"align_storage", "x, multiple", set_storage<&StorageDim::alignment>},
       {"align_bounds", "x, multiple", set_storage<&StorageDim::bounds_alignment>},

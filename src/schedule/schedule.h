@@ -75,6 +75,7 @@ struct FuncSchedule {
   Level compute;
   Level store;  // Inline: where it is computed
   ir::Memory memory = ir::Memory::Auto;
+  bool fetches_ahead = false;
   std::vector<int> storage_order;  // innermost first
   std::vector<StorageDim> storage;
   std::vector<StageSchedule> stages;
