@@ -11,24 +11,6 @@ namespace {
 using ir::Expr;
 using ir::Op;
 
-Expr identity_of(Op op, Type type) {
-  switch (op) {
-    case Op::Add:
-    case Op::Or:
-    case Op::BitOr:
-    case Op::BitXor: return ir::make_int(type, 0);
-    case Op::Mul:
-    case Op::And: return ir::make_int(type, 1);
-    case Op::BitAnd: return ir::make_int(type, -1);
-    // Minima drop a lone NaN, which makes it their true identity.
-    case Op::Min:
-      return type.is_float() ? ir::make_float(type, __builtin_nan("")) : highest_of(type);
-    case Op::Max:
-      return type.is_float() ? ir::make_float(type, __builtin_nan("")) : lowest_of(type);
-    default: return {};
-  }
-}
-
 class Matcher {
  public:
   Matcher(const ir::Func& func, int stage) : func_(func), update_(func.stages[stage]) {}
@@ -102,6 +84,24 @@ class Matcher {
 };
 
 }  // namespace
+
+Expr identity_of(Op op, Type type) {
+  switch (op) {
+    case Op::Add:
+    case Op::Or:
+    case Op::BitOr:
+    case Op::BitXor: return ir::make_int(type, 0);
+    case Op::Mul:
+    case Op::And: return ir::make_int(type, 1);
+    case Op::BitAnd: return ir::make_int(type, -1);
+    // Minima drop a lone NaN, which makes it their true identity.
+    case Op::Min:
+      return type.is_float() ? ir::make_float(type, __builtin_nan("")) : highest_of(type);
+    case Op::Max:
+      return type.is_float() ? ir::make_float(type, __builtin_nan("")) : lowest_of(type);
+    default: return {};
+  }
+}
 
 std::vector<Expr> Reduction::combine(const std::vector<Expr>& so_far,
                                      const std::vector<Expr>& next) const {

@@ -27,6 +27,9 @@ struct Reduction {
   bool lowest_wins = true;
 };
 
+/// Undefined unless `op` is associative.
+ir::Expr identity_of(ir::Op op, Type type);
+
 /// Knows sums, products, minima, maxima, the bitwise and logical operations, tuples of those, and
 /// the choice of a first best tuple.
 std::optional<Reduction> as_reduction(const ir::Func& func, int stage);

@@ -4,7 +4,9 @@
 
 #include "analysis/calls.h"
 #include "autoschedule/families/contraction.h"
+#include "autoschedule/families/scan.h"
 #include "autoschedule/fusion.h"
+#include "autoschedule/layouts.h"
 #include "autoschedule/reshape.h"
 #include "autoschedule/staged_updates.h"
 #include "autoschedule/write_kernels.h"
@@ -22,8 +24,10 @@ using ir::Op;
 Result schedule_variant(const ir::Pipeline& pipeline, const ir::Schedule& pinned,
                         const Options& options, analysis::Estimator& estimate) {
   Draft draft(pipeline, pinned, options);
+  follow_layouts(draft, estimate);
   schedule_contractions(draft, estimate);
   reshape_algorithm(draft, estimate);
+  schedule_scans(draft, estimate);
   const std::set<std::string> staged = schedule_staged_updates(draft, estimate);
   const Graph graph = build_graph(draft, staged, estimate);
   const auto model = options.device.is_gpu() ? gpu_cost_model(graph, options.device)

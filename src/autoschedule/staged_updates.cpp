@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "analysis/reduction.h"
+#include "autoschedule/families/scan.h"
 #include "autoschedule/index.h"
 #include "autoschedule/ordering.h"
 #include "autoschedule/sizes.h"
@@ -18,6 +20,7 @@ constexpr double kMostPrivateBins = 64;
 constexpr double kMostSharedBinBytes = 16 << 10;
 constexpr double kFewestScatteredTerms = 512;
 constexpr int kLongestScanUnroll = 64;
+constexpr double kShortestChunkedScan = 512;
 
 struct Axis {
   std::string var;
@@ -135,17 +138,28 @@ class UpdateScheduler {
     for (const Axis& axis : axes.domain)
       (analysis::is_independent(func_, k, axis.var) ? parallel : serial).push_back(axis);
     const auto dimension = [&](const Axis& axis) {
-      int d = 0;
-      while (d < func_.rank() && !ir::uses_var(func_.stages[k].args[d], axis.var)) ++d;
-      return d;
+      const std::vector<int>& order = draft_.schedule_of(func_.name).storage_order;
+      return std::find_if(order.begin(), order.end(),
+                          [&](int d) { return ir::uses_var(func_.stages[k].args[d], axis.var); }) -
+             order.begin();
     };
     order_by(parallel, dimension);
     return {parallel, serial};
   }
 
   void in_turn_on_gpu(int k, const Axes& axes) {
-    const auto [parallel, serial] = parallel_and_serial(k, axes);
+    auto [parallel, serial] = parallel_and_serial(k, axes);
     Draft::Writer writer = draft_.at(func_.name, k);
+    // Too few lines to keep the device busy are cut into chunks, which count as lines.
+    const double chunks = std::min(512.0 * device_.multiprocessors / points_of(parallel),
+                                   4 * std::sqrt(points_of(serial)));
+    if (chunks >= 8 && points_of(serial) >= kShortestChunkedScan &&
+        as_parallel_scan(draft_, func_, k)) {
+      const auto length = static_cast<int64_t>(points_of(serial) / chunks / 16 + 1) * 16;
+      parallel.insert(parallel.begin() + (parallel.empty() ? 0 : 1),
+                      {serial[0].var, serial[0].extent / length + 1});
+      serial = {{writer.call("parallel_scan").split(serial[0].var, "chunk", length), 16}};
+    }
     Names unrolled;
     if (!serial.empty()) {
       // Unrolled steps have their loads in flight together, unless data decides where they go.

@@ -59,6 +59,7 @@ struct StmtNode {
   LoopKind loop = LoopKind::Serial;
   /// A For or Launch over GPU blocks: the threads of a block, or 0 while that is open.
   int block_size = 0;
+  bool carries = false;          // For: it runs along a parallel scan
   Guard guard = Guard::Logic;    // If
   int rank = 0;                  // Provide
   bool atomic = false;           // Provide and Store: the update is indivisible

@@ -1,5 +1,6 @@
 #include "ir/build.h"
 #include "lower/accesses.h"
+#include "lower/fit_shared.h"
 #include "lower/passes.h"
 #include "lower/thread_ownership.h"
 
@@ -29,6 +30,8 @@ class Chooser {
     for (const Stmt& realize : around_launch_) result = ir::with_body(realize, {result});
     return result;
   }
+
+  int64_t shared_bytes() const { return shared_bytes_; }
 
  private:
   Stmt visit(const Stmt& s, bool in_thread) {
@@ -138,7 +141,15 @@ void choose_memory(Program& program) {
     if (storage.outlives_kernels) storage.memory = Memory::Global;
   }
   program.body = ir::rewrite_stmts(program.body, [&](const Stmt& s) {
-    return s->kind == StmtKind::Launch ? Chooser(program, s).run() : s;
+    if (s->kind != StmtKind::Launch) return s;
+    const auto version = version_in_shared_memory(program, s);
+    if (!version) return Chooser(program, s).run();
+    Chooser chooser(program, version->launch);
+    const Stmt in_shared = chooser.run();
+    program.launches_that_fit.insert(version->launch->name);
+    const Expr room = ir::make_int(Int(64), program.options.device.max_shared_bytes);
+    return ir::make_if(program.simplify(ir::le(version->bytes + chooser.shared_bytes(), room)),
+                       in_shared, Chooser(program, s).run());
   });
 }
 

@@ -20,11 +20,12 @@ bool is_integer_arithmetic(const Expr& root) {
 
 class Finder {
  public:
-  Finder(Program& program, bool trims_reductions)
+  Finder(Program& program, Tests tests)
       : program_(program),
         simplify_(program.simplify),
         intervals_(program.simplify),
-        trims_reductions_(trims_reductions) {}
+        within_thread_(program.simplify),
+        tests_(tests) {}
 
   Interior run(const Stmt& tile) {
     Interior interior{.body = program_.simplified(visit(tile)), .loops_involved = involved_};
@@ -44,6 +45,8 @@ class Finder {
   Stmt visit(const Stmt& s) {
     if (s->kind == StmtKind::For) {
       vary_loop(intervals_, s);
+      if (s->loop != ir::LoopKind::GpuThread || tests_ != Tests::GuardsByThread)
+        vary_loop(within_thread_, s);
       loops_.insert(s->name);
       return ir::with_body(s, {visit(s->body[0])});
     }
@@ -54,7 +57,7 @@ class Finder {
       return with_target(result, target);
     }
     const bool decidable =
-        s->guard == ir::Guard::Tail || s->guard == ir::Guard::Region || trims_reductions_;
+        s->guard == ir::Guard::Tail || s->guard == ir::Guard::Region || tests_ == Tests::AllGuards;
     if (s->kind == StmtKind::If && decidable && s->body.size() == 1 &&
         assume(result->exprs[0], true)) {
       return visit(s->body[0]);
@@ -86,7 +89,7 @@ class Finder {
   }
 
   // Adds what makes `condition` hold all over the tile, unless that can never be.
-  bool assume(const Expr& condition, bool even_if_fixed) {
+  bool assume(const Expr& condition, bool is_guard) {
     std::vector<Limit> needed;
     std::set<std::string> involved;
     for (const Expr& part : ir::conjuncts(simplify_(condition))) {
@@ -96,13 +99,13 @@ class Finder {
       ir::for_each_node(excess, [&](const Expr& e) {
         if (e.op() == Op::Var && loops_.contains(e->name)) involved.insert(e->name);
       });
-      const Expr worst = intervals_.of(excess).hi;
+      const Expr worst = (is_guard ? within_thread_ : intervals_).of(excess).hi;
       if (!worst || simplify_.range(worst).lo > 0) return false;
       const analysis::Linear& form = simplify_.linear(worst);
       if (!form.fits(Int(32))) return false;
       if (simplify_.range(worst).hi > 0) needed.push_back({form.variable_part(), form.constant});
     }
-    if (involved.empty() && !even_if_fixed) return false;
+    if (involved.empty() && !is_guard) return false;
     involved_.merge(involved);
     for (const Limit& limit : needed) add(limit);
     return true;
@@ -119,8 +122,8 @@ class Finder {
 
   Program& program_;
   analysis::Simplifier& simplify_;
-  analysis::IntervalAnalysis intervals_;
-  bool trims_reductions_;
+  analysis::IntervalAnalysis intervals_, within_thread_;
+  Tests tests_;
   std::set<std::string> loops_, involved_;
   std::vector<Limit> limits_;
   ir::ExprMap<Expr> values_, coordinates_;
@@ -128,8 +131,8 @@ class Finder {
 
 }  // namespace
 
-Interior find_interior(Program& program, const Stmt& tile, bool trims_reductions) {
-  return Finder(program, trims_reductions).run(tile);
+Interior find_interior(Program& program, const Stmt& tile, Tests tests) {
+  return Finder(program, tests).run(tile);
 }
 
 }  // namespace bromide::lower

@@ -8,7 +8,7 @@
 namespace bromide::lower {
 
 struct Interior {
-  /// Depends only on what is fixed around the tile.
+  /// Depends only on what is fixed around the tile, and perhaps on the thread.
   ir::Expr condition;
   /// Without the guards, clamps and hinted selects that the condition decides.
   ir::Stmt body;
@@ -16,7 +16,12 @@ struct Interior {
   std::set<std::string> loops_involved;
 };
 
-/// With `trims_reductions`, guards that the result depends on are decided too.
-Interior find_interior(Program& program, const ir::Stmt& tile, bool trims_reductions);
+enum class Tests : uint8_t {
+  Borders,         // tails, regions and boundary conditions
+  GuardsByThread,  // likewise, but tails and regions for each GPU thread's own points
+  AllGuards,       // also those that the result depends on
+};
+
+Interior find_interior(Program& program, const ir::Stmt& tile, Tests tests);
 
 }  // namespace bromide::lower

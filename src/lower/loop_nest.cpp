@@ -126,7 +126,8 @@ class NestBuilder {
                         .var = loop.name,
                         .stage = stage_,
                         .loop = kind,
-                        .block_size = schedule_.block_size});
+                        .block_size = schedule_.block_size,
+                        .carries = schedule_.is_parallel_scan && !loop.independent});
       offsets_[loop.id] = {simplify_(counter), simplify_(counter)};
       if (extent != exact) limit_to_extent(loop.id, loop.reduces);
       runs_at_once_ = runs_at_once_ ||

@@ -26,6 +26,7 @@ constexpr Pass kPasses[] = {
     {"build_loops", build_loops},
     {"localize_storage", localize_storage},
     {"relax_floats", relax_floats},
+    {"share_scans", share_scans},
     {"sink_vector_loops", sink_vector_loops},  // Adds dimensions, so before memory is sized.
     {"form_kernels", form_kernels},
     {"choose_memory", choose_memory},

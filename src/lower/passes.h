@@ -24,6 +24,10 @@ void localize_storage(Program& program);
 /// Allows the cheaper forms of float division where no rounding to an integer depends on them.
 void relax_floats(Program& program);
 
+/// Lets the chunks of a recurrence run at once: each is summarised from nothing, the summaries are
+/// joined in turn, and each is walked again from what it really starts with.
+void share_scans(Program& program);
+
 /// Moves vector loops inside serial loops and realizations, which get an element for each lane.
 ///   vectorized x: { s = 0; for r: s += a(x, r) }  =>  vectorized x: s(x) = 0
 ///                                                      for r: vectorized x: s(x) += a(x, r)
@@ -33,7 +37,8 @@ void sink_vector_loops(Program& program);
 /// each a nest of thread loops.
 void form_kernels(Program& program);
 
-/// Decides on registers, shared memory or scratch memory for what kernels store.
+/// Decides on registers, shared memory or scratch memory for what kernels store. Where only the
+/// call can tell whether shared memory is enough, the kernel gets a version for either case.
 void choose_memory(Program& program);
 
 /// Gives each tile a version for the interior, without guards or boundary conditions. The version

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -83,6 +84,7 @@ struct Program {
   std::map<std::string, FlatBuffer> buffers;
   ir::ExprSet strides;  // the symbols for the strides of internal storage
   std::map<std::string, SharedLayout> shared_layouts;  // by the name of the Launch
+  std::set<std::string> launches_that_fit;             // whose shared memory the host has tested
   ir::Stmt body;
 
   Check& check(const ir::Expr& condition);

@@ -227,7 +227,7 @@ void share_memory(Program& program) {
     const Stmt bare = ir::rewrite_stmts(
         launch, [](const Stmt& s) { return is_shared_array(s) ? s->body[0] : s; });
     if (launch->loop != ir::LoopKind::GpuBlock) return bare;
-    check_fits(program, layout);
+    if (!program.launches_that_fit.contains(launch->name)) check_fits(program, layout);
     return launch->block_size > 1 ? BarrierPlacer(program, packer).visit(bare) : bare;
   });
 }

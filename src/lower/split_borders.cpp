@@ -22,19 +22,31 @@ class BorderSplitter {
  public:
   explicit BorderSplitter(Program& program) : program_(program) {}
 
-  // Each phase decides for the whole block, so no warp diverges.
-  Stmt on_gpu(const Stmt& s) {
+  // A boundary condition is decided for the whole block, as nearly every warp would diverge. At a
+  // tail most threads are wholly in or out, so each decides for itself, unless that would part the
+  // loads of a few unrolled rounds.
+  Stmt on_gpu(const Stmt& s, int64_t block_size) {
     if (!s->is_loop(LoopKind::GpuThread))
-      return ir::map_children(s, [&](const Stmt& child) { return on_gpu(child); });
-    const Interior interior = find_interior(program_, s, false);
-    return ir::make_if(interior.condition, trim_reductions(speculate(program_, interior.body)),
-                       speculate(program_, s));
+      return ir::map_children(s, [&](const Stmt& child) { return on_gpu(child, block_size); });
+    LoopNest nest = peel_loops(s, LoopKind::GpuThread);
+    int64_t threads = 1;
+    for (const Stmt& loop : nest.loops)
+      threads = std::min<int64_t>(threads * ir::as_int(loop->exprs[0]).value_or(0), INT32_MAX);
+    const bool by_thread = threads <= block_size && ir::any_stmt(s, &expands);
+    const Interior interior =
+        find_interior(program_, nest.rebuilt(), by_thread ? Tests::GuardsByThread : Tests::Borders);
+    const Stmt inside = trim_reductions(speculate(program_, interior.body));
+    if (!by_thread || inside->is_empty())
+      return ir::make_if(interior.condition, inside, speculate(program_, s));
+    nest.body = ir::make_if(interior.condition, peel_loops(inside, LoopKind::GpuThread).body,
+                            speculate(program_, nest.body));
+    return nest.rebuilt();
   }
 
   Stmt on_cpu(const Stmt& s) {
     if (!ir::any_stmt(s, &expands)) return s;
     if (s->kind == StmtKind::For || s->kind == StmtKind::Realize) {
-      const Interior interior = find_interior(program_, s, false);
+      const Interior interior = find_interior(program_, s, Tests::Borders);
       if (!sweeps(s, interior)) {
         if (ir::is_const(interior.condition, 1))
           return trim_reductions(speculate(program_, interior.body));
@@ -65,7 +77,7 @@ class BorderSplitter {
     if (!expands(s))
       return ir::map_children(s, [&](const Stmt& child) { return trim_reductions(child); });
     if (!ir::any_stmt(s, [](const Stmt& inner) { return inner->kind == StmtKind::If; })) return s;
-    const Interior interior = find_interior(program_, s, true);
+    const Interior interior = find_interior(program_, s, Tests::AllGuards);
     if (interior.loops_involved.empty()) return s;
     return ir::make_if(interior.condition, interior.body, s);
   }
@@ -79,7 +91,7 @@ void split_borders(Program& program) {
   BorderSplitter splitter(program);
   program.body = program.simplified(ir::rewrite_stmts(program.body, [&](const Stmt& s) {
     if (s->kind != StmtKind::Launch) return s;
-    return s->loop == LoopKind::GpuBlock ? splitter.on_gpu(s) : splitter.on_cpu(s);
+    return s->loop == LoopKind::GpuBlock ? splitter.on_gpu(s, s->block_size) : splitter.on_cpu(s);
   }));
 }
 

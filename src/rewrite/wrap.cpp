@@ -67,17 +67,19 @@ void wrap(ir::Pipeline& pipeline, const std::string& wrapped,
   }
 }
 
-void separate(ir::Pipeline& pipeline, const std::string& func_name, const std::string& name) {
+void separate(ir::Pipeline& pipeline, const std::string& func_name, const std::string& name,
+              size_t stages) {
   ir::Func& func = func_named(pipeline, func_name);
   for (const ir::Expr& value : func.stages[0].values) {
-    if (value.op() != ir::Op::Undef) continue;
+    if (value.op() != ir::Op::Undef || pipeline.find_output(func_name) == nullptr) continue;
     throw CompileError(
         concat("'", func_name, "' starts from what its buffer holds, which a copy would lose."));
   }
   ir::Func inner = make_func(name, var_names(func), {});
-  inner.stages = func.stages;
+  const auto end = func.stages.begin() + static_cast<std::ptrdiff_t>(stages);
+  inner.stages = {func.stages.begin(), end};
   redirect_calls(inner, func_name, name);
-  func.stages.resize(1);
+  func.stages.erase(func.stages.begin() + 1, end);
   func.stages[0].values = call(inner, inner.stages[0].args);
   insert_before(pipeline, func_name, std::move(inner));
 }

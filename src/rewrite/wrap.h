@@ -19,8 +19,9 @@ enum class Wrapper { Forward, Clone };
 void wrap(ir::Pipeline& pipeline, const std::string& wrapped,
           const std::vector<std::string>& consumers, Wrapper kind, const std::string& name);
 
-/// `separate`: moves the definitions of `func` into a new Func, which `func` then copies. An output
-/// can so be accumulated in registers and written once.
-void separate(ir::Pipeline& pipeline, const std::string& func, const std::string& name);
+/// `separate`: moves the first `stages` definitions of `func` into a new Func, which `func` then
+/// copies. An output can so be accumulated in registers and written once.
+void separate(ir::Pipeline& pipeline, const std::string& func, const std::string& name,
+              size_t stages);
 
 }  // namespace bromide::rewrite

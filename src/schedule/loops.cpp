@@ -2,6 +2,7 @@
 // reorder and mark, and inherit their checks.
 #include <algorithm>
 
+#include "analysis/recurrence.h"
 #include "analysis/reduction.h"
 #include "analysis/simplify.h"
 #include "ir/build.h"
@@ -296,6 +297,17 @@ void atomic(Invocation& call) {
   stage.atomic = true;
 }
 
+void parallel_scan(Invocation& call) {
+  StageSchedule& stage = call.stage();
+  if (!analysis::as_scan(call.func(), call.directive.stage)) {
+    Invocation::refuse(concat(
+        "this is not an update that walks a line and takes a linear combination of up to ",
+        analysis::kHighestRecurrenceOrder,
+        " elements before, or a running minimum, maximum or bitwise operation. Leave it serial."));
+  }
+  stage.is_parallel_scan = true;
+}
+
 void specialize(Invocation& call) {
   if (!call.next_is(Kind::Value)) call.refuse_arguments();
   ir::Directive refined = call.directive;
@@ -335,6 +347,7 @@ std::vector<Method> loop_methods() {
          call.stage().block_size = static_cast<int>(call.positive_constant());
        }},
       {"atomic", "[true]", atomic},
+      {"parallel_scan", "", parallel_scan},
       {"allow_race_conditions", "", [](Invocation& call) { call.stage().races_allowed = true; }},
       {"specialize", "condition", specialize},
       {"specialize_fail", "message", specialize_fail},

@@ -207,14 +207,18 @@ void inline_updates(Invocation& call) {
   schedule_new_funcs(call.scheduled);
 }
 
-// The updates take their loops along.
+// On an update, only the definitions before it move. The updates take their loops along.
 void separate(Invocation& call) {
   FuncSchedule& schedule = call.func_schedule();
-  rewrite::separate(call.scheduled.pipeline, call.directive.func, call.result());
+  call.stage();
+  const auto end = call.directive.stage > 0 ? schedule.stages.begin() + call.directive.stage
+                                            : schedule.stages.end();
+  rewrite::separate(call.scheduled.pipeline, call.directive.func, call.result(),
+                    static_cast<size_t>(end - schedule.stages.begin()));
   schedule_new_funcs(call.scheduled);
-  std::copy(schedule.stages.begin() + 1, schedule.stages.end(),
+  std::copy(schedule.stages.begin() + 1, end,
             call.scheduled.funcs.at(call.result()).stages.begin() + 1);
-  schedule.stages.resize(1);
+  schedule.stages.erase(schedule.stages.begin() + 1, end);
 }
 
 void factor_stencil(Invocation& call) {

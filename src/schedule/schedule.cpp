@@ -31,7 +31,7 @@ void check_races(const ir::Func& func, int stage, const StageSchedule& schedule)
   for (const Specialization& special : schedule.specializations) {
     check_races(func, stage, special.schedule);
   }
-  if (schedule.atomic || schedule.races_allowed) return;
+  if (schedule.atomic || schedule.is_parallel_scan || schedule.races_allowed) return;
   for (const Loop& loop : schedule.loops) {
     if (loop.independent || loop.kind == ir::LoopKind::Serial ||
         loop.kind == ir::LoopKind::Unrolled) {
@@ -40,7 +40,8 @@ void check_races(const ir::Func& func, int stage, const StageSchedule& schedule)
     ir::fail_at(loop.location,
                 concat("iterations of '", loop.name, "' in update ", stage - 1, " of '", func.name,
                        "' may touch the same element, so running them at once would race. Use "
-                       "atomic() or rfactor(), or allow_race_conditions() if they never do."));
+                       "atomic(), rfactor() or parallel_scan(), or allow_race_conditions() if they "
+                       "never do."));
   }
 }
 

@@ -44,6 +44,7 @@ struct StageSchedule {
   std::vector<Loop> loops;  // innermost first
   int next_id = 0;
   bool atomic = false;
+  bool is_parallel_scan = false;
   bool races_allowed = false;
   int block_size = 0;
   std::vector<Specialization> specializations;

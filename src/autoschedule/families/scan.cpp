@@ -1,0 +1,249 @@
+#include "autoschedule/families/scan.h"
+
+#include <bit>
+
+#include "analysis/calls.h"
+#include "autoschedule/cost_model.h"
+#include "autoschedule/families/host.h"
+#include "autoschedule/gpu_facts.h"
+#include "autoschedule/sizes.h"
+#include "ir/build.h"
+#include "rewrite/edit.h"
+#include "support/hash.h"
+
+namespace bromide::autoschedule {
+namespace {
+
+constexpr int64_t kShortestLine = 48;
+constexpr int64_t kMostUnrolledNodes = 1500;
+constexpr int64_t kCopiesInFlight = 8;  // for each thread
+
+// The one dimension in which an update is not pure.
+std::optional<int> swept_dimension(const ir::Func& func, int stage) {
+  std::optional<int> swept;
+  for (int d = 0; d < func.rank(); ++d) {
+    if (func.is_pure_dim(stage, d)) continue;
+    if (swept) return std::nullopt;
+    swept = d;
+  }
+  return swept;
+}
+
+bool is_all_sweeps(const Draft& draft, const ir::Func& func) {
+  bool has_scan = false;
+  for (int k = 1; k < std::ssize(func.stages); ++k) {
+    const bool has_domain = !func.stages[k].domain.vars.empty();
+    if (!swept_dimension(func, k) || (has_domain && !as_parallel_scan(draft, func, k)))
+      return false;
+    has_scan = has_scan || has_domain;
+  }
+  const bool is_in_place = func.stages[0].values[0].op() == ir::Op::Undef &&
+                           draft.pipeline().find_output(func.name) != nullptr;
+  return has_scan && !is_in_place;
+}
+
+class LineScheduler {
+ public:
+  LineScheduler(Draft& draft, const std::string& name, Shape shape)
+      : draft_(draft),
+        device_(draft.options.device),
+        func_(draft.func(name)),
+        shape_(std::move(shape)),
+        along_(*swept_dimension(func_, 1)),
+        order_(draft.schedule_of(name).storage_order) {}
+
+  void run() {
+    std::erase_if(order_, [&](int d) { return d != along_ && shape_[d].extent == 1; });
+    is_along_memory_ = order_[0] == along_;
+    across_ = is_along_memory_ ? (order_.size() > 1 ? order_[1] : -1) : order_[0];
+    if (is_along_memory_) find_staged_reads();
+    if (length() < kShortestLine || !choose_block()) return;
+    const Host host = find_host(draft_, func_.name);
+    const std::string lines = occupy(draft_, func_.name, host, "lines");
+    write_host(host);
+    write_lines(lines, host);
+    const double bytes = 2 * volume(shape_) * func_.type().bytes();
+    const double cycles = 1.5 * bytes / device_.multiprocessors / kMemoryBytesPerCycle +
+                          3 * kLoadLatency * static_cast<double>(func_.stages.size());
+    draft_.forecasts.push_back(
+        {host.name, kLaunchMicroseconds + cycles / kCyclesPerMicrosecond, "memory"});
+  }
+
+ private:
+  int64_t length() const { return shape_[along_].extent; }
+
+  // Threads that each walk a chunk of a row would read global memory far apart.
+  void find_staged_reads() {
+    for (int k = 1; k < std::ssize(func_.stages); ++k) {
+      const ir::Definition& update = func_.stages[k];
+      for (const ir::Expr& call : analysis::calls_in(update.values)) {
+        if (call->name != func_.name && !update.domain.vars.empty() && call->args == update.args &&
+            call->index == 0) {
+          staged_[call->name] = call.type().bytes();
+        }
+      }
+    }
+  }
+
+  int64_t varied(int64_t value, uint64_t choice) const {
+    const double roll =
+        disturbance(draft_.options.variation, hash_combine(along_ + length(), choice));
+    return roll == 1 || (roll > 1.15 && roll < 1.35) ? value : roll < 1.25 ? value / 2 : value * 2;
+  }
+
+  bool choose_block() {
+    int64_t point_bytes = func_.type().bytes();
+    for (const auto& [name, bytes] : staged_) point_bytes += bytes;
+    const auto lines_in = [&](double bytes) {
+      return static_cast<int64_t>(
+          std::bit_floor(static_cast<uint64_t>(bytes) / (length() * point_bytes)));
+    };
+    // Lines across memory lie side by side, and should fill at least a sector together.
+    const int64_t sector = is_along_memory_ ? 1 : 32 / func_.type().bytes();
+    const int64_t most = lines_in(0.85 * block_shared_bytes(device_));
+    if (2 * most < sector || most == 0) return false;
+    lines_ = std::clamp(varied(std::max(lines_in(32 << 10), sector), 1), int64_t{1},
+                        std::min<int64_t>(most, 32));
+    if (across_ < 0) lines_ = 1;
+    while (lines_ > 1 && lines_ >= 2 * shape_[across_].extent) lines_ /= 2;
+    const auto balanced = static_cast<uint64_t>(1.5 * std::sqrt(static_cast<double>(length())));
+    const int64_t chunks = varied(static_cast<int64_t>(std::bit_floor(balanced)), 2);
+    threads_ = std::clamp<int64_t>(lines_ * chunks, 32, std::min(device_.max_block_threads, 512));
+    // An odd length spreads the chunks over the banks. A line may grow a little and still fit.
+    const int64_t used = std::min(chunks, threads_ / lines_);
+    chunk_ = (length() + length() / 50 + used - 1) / used | 1;
+    return true;
+  }
+
+  // Neighbouring threads take neighbouring vectors, and each has several of them in flight.
+  void write_copy(Draft::Writer writer, const Names& vars, int innermost, bool is_host) {
+    const std::string& along = vars[along_];
+    const bool has_lines = across_ >= 0;
+    const int64_t vector = 16 / func_.type().bytes();
+    const std::string line = !has_lines ? "" : writer.split(vars[across_], "line", lines_);
+    Names lanes;
+    Names threads;
+    Names unrolled;
+    if (innermost == along_) {
+      lanes.push_back(writer.split(along, "lane", vector));
+      const int64_t together = std::min(lines_, kCopiesInFlight / 2);
+      threads = {along};
+      if (has_lines) unrolled.push_back(writer.split(line, "reg", together));
+      if (has_lines) threads.push_back(line);
+    } else {
+      const int64_t width = innermost == across_ ? std::min(vector, lines_) : 1;
+      if (has_lines) lanes.push_back(writer.split(line, "lane", width));
+      if (has_lines) threads.push_back(line);
+      threads.push_back(writer.split(along, "thread", std::max<int64_t>(32 * width / lines_, 1)));
+      unrolled.push_back(writer.split(along, "reg", kCopiesInFlight));
+      threads.push_back(along);
+    }
+    Names outer = in_memory_order(vars);
+    if (is_host && outer.empty()) outer = {writer.split(schedule::kOutermost, "block", 1)};
+    writer.reorder(lanes + unrolled + threads + outer)
+        .call_on_all("vectorize", lanes)
+        .call_on_all("unroll", unrolled)
+        .call_on_all("gpu_threads", threads);
+    if (is_host) writer.call_on_all("gpu_blocks", outer).call("gpu_block_size", {}, {threads_});
+    if (is_host) block_ = outer[0];
+  }
+
+  // All but the swept one.
+  Names in_memory_order(const Names& vars) const {
+    Names names;
+    if (across_ >= 0) names.push_back(vars[across_]);
+    for (const int d : draft_.schedule_of(func_.name).storage_order) {
+      if (d != along_ && d != across_) names.push_back(vars[d]);
+    }
+    return names;
+  }
+
+  void write_host(const Host& host) {
+    const std::string& innermost =
+        draft_.func(host.name).dims[draft_.schedule_of(host.name).storage_order[0]].var;
+    const auto dimension =
+        std::find(host.vars.begin(), host.vars.end(), innermost) - host.vars.begin();
+    write_copy(draft_.at(host.name), host.vars, static_cast<int>(dimension), true);
+  }
+
+  void place_in_block(const std::string& name, const Host& host) {
+    const Names vars = rewrite::var_names(draft_.func(name));
+    Names storage = in_memory_order(vars);
+    storage.insert(storage.begin() + (is_along_memory_ ? 0 : 1), vars[along_]);
+    draft_.at(name).call("compute_at", {host.name, block_}).call("reorder_storage", storage);
+    if (is_along_memory_)
+      draft_.at(name).call("align_storage", {storage[0]}, {16 / draft_.func(name).type().bytes()});
+    write_copy(draft_.at(name), vars, order_[0], false);
+    draft_.settle(name);
+  }
+
+  void write_lines(const std::string& lines, const Host& host) {
+    place_in_block(lines, host);
+    const Names others = in_memory_order(rewrite::var_names(func_));
+    for (int k = 1; k < std::ssize(func_.stages); ++k) {
+      Draft::Writer writer = draft_.at(lines, k);
+      Names threads = others;
+      Names steps;
+      if (const auto scan = analysis::as_scan(func_, k)) {
+        int64_t nodes = 0;
+        ir::for_each_node(func_.stages[k].values, [&](const ir::Expr&) { ++nodes; });
+        steps = {writer.call("parallel_scan").split(scan->var, "step", chunk_)};
+        if (chunk_ * nodes > kMostUnrolledNodes)
+          steps.insert(steps.begin(), writer.split(steps[0], "reg", 8));
+        writer.call("unroll", {steps[0]});
+        threads.insert(threads.begin() + (is_along_memory_ ? 0 : 1), scan->var);
+      }
+      writer.reorder(steps + threads).call_on_all("gpu_threads", threads);
+    }
+    for (const auto& [name, bytes] : staged_)
+      place_in_block(draft_.at(name).make("in", "staged", {ir::DirectiveArg::name(lines)}), host);
+  }
+
+  Draft& draft_;
+  const ir::DeviceProfile& device_;
+  const ir::Func func_;
+  Shape shape_;
+  int along_;
+  int across_ = -1;  // the dimension in which a block takes several lines
+  std::vector<int> order_;
+  bool is_along_memory_ = false;
+  std::map<std::string, int> staged_;
+  int64_t lines_ = 1, threads_ = 32, chunk_ = 1;
+  std::string block_;
+};
+
+// Sweeps along another axis need other blocks, and so a Func of their own.
+Names separate_axes(Draft& draft, const std::string& name) {
+  Names parts;
+  for (int k = 2; k < std::ssize(draft.func(name).stages); ++k) {
+    const ir::Func& func = draft.func(name);
+    if (swept_dimension(func, k) == swept_dimension(func, 1)) continue;
+    parts.push_back(draft.at(name, k).make("separate", "swept"));
+    k = 1;
+  }
+  return parts + Names{name};
+}
+
+}  // namespace
+
+std::optional<analysis::Scan> as_parallel_scan(const Draft& draft, const ir::Func& func,
+                                               int stage) {
+  const auto scan = analysis::as_scan(func, stage);
+  return scan && (!scan->rounds() || draft.may_reorder_floats(func.name)) ? scan : std::nullopt;
+}
+
+void schedule_scans(Draft& draft, analysis::Estimator& estimate) {
+  Names swept;
+  for (const std::string& name : draft.open_funcs()) {
+    if (draft.options.device.is_gpu() && is_all_sweeps(draft, draft.func(name)))
+      swept = swept + separate_axes(draft, name);
+  }
+  if (swept.empty()) return;
+  const auto shapes = estimate_shapes(with_promises_applied(draft.pipeline()), estimate);
+  for (const std::string& name : swept) {
+    if (shapes.contains(name) && is_all_sweeps(draft, draft.func(name)))
+      LineScheduler(draft, name, shapes.at(name)).run();
+  }
+}
+
+}  // namespace bromide::autoschedule

@@ -1,0 +1,211 @@
+#include <algorithm>
+
+#include "analysis/recurrence.h"
+#include "ir/build.h"
+#include "lower/accesses.h"
+#include "lower/passes.h"
+
+namespace bromide::lower {
+namespace {
+
+using ir::Expr;
+using ir::LoopKind;
+using ir::Stmt;
+using ir::StmtKind;
+using Exprs = std::vector<Expr>;
+
+bool is_in_turn(const Stmt& s) {
+  return s->is_loop(LoopKind::Serial) || s->is_loop(LoopKind::Unrolled);
+}
+
+Stmt nested(std::span<const Stmt> wrappers, Stmt body) {
+  for (auto wrapper = wrappers.rbegin(); wrapper != wrappers.rend(); ++wrapper)
+    body = ir::with_body(*wrapper, {body});
+  return body;
+}
+
+class ScanSharer {
+ public:
+  ScanSharer(Program& program, const Stmt& nest) : program_(program) {
+    for (provide_ = nest; provide_->body.size() == 1 && provide_->kind != StmtKind::Realize;
+         provide_ = provide_->body[0]) {
+      chain_.push_back(provide_);
+    }
+  }
+
+  // Null if the nest is not just loops and guards around the update, with the steps innermost.
+  Stmt run() {
+    if (provide_->kind != StmtKind::Provide || !find_parts()) return nullptr;
+    const auto found = analysis::match_recurrence(provide_->name, target_of(provide_),
+                                                  provide_->exprs.back(), program_.simplify);
+    if (!found) return nullptr;
+    scan_ = *found;
+    order_ = scan_.earlier.size();
+    has_gain_ = scan_.homogeneous && (order_ > 1 || scan_.homogeneous != scan_.earlier[0]);
+    summaries_ = add_storage("summary", extents_, has_gain_ ? order_ + order_ * order_ : order_);
+    carries_ = add_storage("carry", extents_, order_);
+    return realize(summaries_, realize(carries_, ir::make_block({summarise(), carry(), rescan()})));
+  }
+
+ private:
+  bool find_parts() {
+    const auto last_chunk = std::find_if(
+        chain_.rbegin(), chain_.rend(), [](const Stmt& s) { return s->carries && !is_in_turn(s); });
+    const auto first_step =
+        std::find_if(last_chunk.base(), chain_.end(), [](const Stmt& s) { return s->carries; });
+    outer_ = {chain_.begin(), first_step};
+    steps_ = {first_step, chain_.end()};
+    for (const Stmt& s : outer_) {
+      if (s->kind != StmtKind::For) continue;
+      const auto limit = program_.simplify.upper_limit(s->exprs[0]);
+      if (!limit && !ir::is_uniform(s->exprs[0])) return false;
+      extents_.insert(extents_.begin(), limit ? ir::make_i32(*limit) : s->exprs[0]);
+      place_.insert(place_.begin(), ir::make_var(s->name));
+    }
+    return std::all_of(steps_.begin(), steps_.end(),
+                       [](const Stmt& s) { return s->kind != StmtKind::For || s->carries; });
+  }
+
+  std::string add_storage(const std::string& role, const Exprs& extents, size_t elements) {
+    const std::string label = provide_->label + '.' + role;
+    const std::string name = program_.fresh(label);
+    program_.storage[name] = {.label = label,
+                              .types = std::vector(elements, scan_.identity.type()),
+                              .extents = extents,
+                              .memory = ir::Memory::Auto,
+                              .outlives_kernels = false};
+    return name;
+  }
+
+  Stmt realize(const std::string& name, const Stmt& body) const {
+    return ir::make_stmt(
+        {.kind = StmtKind::Realize, .name = name, .body = {body}, .label = provide_->label});
+  }
+
+  Exprs read(const std::string& name, const Exprs& at) const {
+    Exprs elements;
+    for (const Type type : program_.storage.at(name).types)
+      elements.push_back(ir::make_call(type, name, at, static_cast<int>(elements.size())));
+    return elements;
+  }
+
+  Stmt write(const std::string& name, Exprs at, const Exprs& values) const {
+    const int rank = static_cast<int>(at.size());
+    at.insert(at.end(), values.begin(), values.end());
+    return ir::make_stmt({.kind = StmtKind::Provide,
+                          .name = name,
+                          .exprs = at,
+                          .label = provide_->label,
+                          .stage = provide_->stage,
+                          .rank = rank});
+  }
+
+  // `state` holds the last elements, newest first: of the line itself, and then of its response to
+  // each element before the chunk.
+  Exprs stepped(const Exprs& state) const {
+    Exprs next;
+    for (size_t first = 0; first < state.size(); first += order_) {
+      ir::ExprMap<Expr> known;
+      for (size_t i = 0; i < order_; ++i) known[scan_.earlier[i]] = state[first + i];
+      next.push_back(ir::rewrite(
+          first == 0 ? provide_->exprs.back() : scan_.homogeneous, [](const Expr& e) { return e; },
+          known));
+      for (size_t i = 0; i + 1 < order_; ++i) next.push_back(state[first + i]);
+    }
+    return next;
+  }
+
+  Stmt summarise() {
+    Exprs start(order_, scan_.identity);
+    for (size_t i = 0; has_gain_ && i < order_ * order_; ++i)
+      start.push_back(ir::make_int(scan_.identity.type(), i % (order_ + 1) == 0 ? 1 : 0));
+    const std::string state = add_storage("state", {}, start.size());
+    const Stmt walk = nested(steps_, write(state, {}, stepped(read(state, {}))));
+    const Stmt keep = write(summaries_, place_, read(state, {}));
+    return nested(outer_, realize(state, ir::make_block({write(state, {}, start), walk, keep})));
+  }
+
+  Exprs past_chunk(const Exprs& before) const {
+    const Exprs summary = read(summaries_, place_);
+    if (!has_gain_) return {ir::binary(scan_.op, before[0], summary[0])};
+    Exprs after(summary.begin(), summary.begin() + static_cast<std::ptrdiff_t>(order_));
+    for (size_t i = 0; i < order_ * order_; ++i)
+      after[i % order_] = after[i % order_] + summary[order_ + i] * before[i / order_];
+    return after;
+  }
+
+  // One thread for each line goes through its chunks in turn.
+  Stmt carry() {
+    const Expr one = ir::make_i32(1);
+    ir::Bindings zeros;
+    std::vector<Stmt> lines;
+    std::vector<Stmt> chunks;
+    for (const Stmt& s : chain_) {
+      if (s->carries) zeros[s->name] = ir::make_i32(0);
+    }
+    ir::Substitution at_start(zeros);
+    for (const Stmt& s : outer_) {
+      if (s->carries) {
+        lines.push_back(ir::make_for(program_.counter("chunk", one)->name, one, s->loop, s));
+        chunks.push_back(with_loop_kind(s, LoopKind::Serial));
+      } else {
+        (s->kind == StmtKind::If && at_start(s->exprs[0]) != s->exprs[0] ? chunks : lines)
+            .push_back(s);
+      }
+    }
+    const std::string state = add_storage("state", {}, order_);
+    Stmt first = write(state, {}, scan_.earlier);
+    for (auto s = chain_.rbegin(); s != chain_.rend(); ++s) {
+      if ((*s)->kind == StmtKind::If) first = ir::with_body(*s, {first});
+      if ((*s)->carries) first = ir::make_if(ir::lt(ir::make_i32(0), (*s)->exprs[0]), first);
+    }
+    first = ir::map_exprs(first, [&](const Expr& e) { return at_start(e); });
+    const Stmt pass_on = ir::make_block(
+        {write(carries_, place_, read(state, {})), write(state, {}, past_chunk(read(state, {})))});
+    return nested(lines, realize(state, ir::make_block({first, nested(chunks, pass_on)})));
+  }
+
+  Stmt rescan() {
+    const std::string state = add_storage("state", {}, order_);
+    const Stmt step =
+        ir::make_block({write(state, {}, stepped(read(state, {}))),
+                        write(provide_->name, target_of(provide_), {read(state, {})[0]})});
+    const Stmt start = write(state, {}, read(carries_, place_));
+    return nested(outer_, realize(state, ir::make_block({start, nested(steps_, step)})));
+  }
+
+  Program& program_;
+  std::vector<Stmt> chain_;
+  std::span<const Stmt> outer_, steps_;
+  Stmt provide_;
+  analysis::Recurrence scan_;
+  size_t order_ = 1;
+  bool has_gain_ = false;
+  Exprs extents_, place_;
+  std::string summaries_, carries_;
+};
+
+bool is_concurrent_chunk(const Stmt& s) { return s->carries && !is_in_turn(s); }
+
+Stmt visit(Program& program, const Stmt& s) {
+  const bool starts_scan =
+      s->kind == StmtKind::For && ir::any_stmt(s, [&](const Stmt& inner) {
+        return is_concurrent_chunk(inner) && inner->label == s->label && inner->stage == s->stage;
+      });
+  if (const Stmt shared = starts_scan ? ScanSharer(program, s).run() : nullptr)
+    return program.simplified(shared);
+  const Stmt result = ir::map_children(s, [&](const Stmt& child) { return visit(program, child); });
+  if (!is_concurrent_chunk(s)) return result;
+  // The chunks then take turns, on the device that was asked for.
+  const Expr one = ir::make_i32(1);
+  return ir::make_for(program.counter("chunk", one)->name, one, s->loop,
+                      with_loop_kind(result, LoopKind::Serial));
+}
+
+}  // namespace
+
+void share_scans(Program& program) {
+  if (ir::any_stmt(program.body, &is_concurrent_chunk)) program.body = visit(program, program.body);
+}
+
+}  // namespace bromide::lower
