@@ -4,6 +4,7 @@
 // Usage: bromide-explore TARGET VARIATIONS (FILE.pipe [FILE.sched...])...
 #include <atomic>
 #include <cstdio>
+#include <mutex>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <thread>

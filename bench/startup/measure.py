@@ -5,6 +5,7 @@
   slice    process start to a result on CUDA, beside a bare driver program, and with the CPU first
   cuda     loading a pipeline of many kernels on CUDA
   opencl   the same from source and from pre-compiled programs, on the selected OpenCL device
+`again` needs no bundles. It runs each example just in time on CUDA, for the second time.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -124,12 +126,31 @@ def measure_opencl(options: argparse.Namespace) -> None:
     print(f"{slow / fast:10.1f}     times faster")
 
 
+def measure_again(options: argparse.Namespace) -> None:
+    def run(pipeline: Path) -> Sample:
+        with tempfile.NamedTemporaryFile(suffix=".json") as file:
+            command = [options.bin / "bromide", "bench", pipeline, "--target=cuda"]
+            command += ["--seconds=0.001", "--report", file.name]
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            result: Sample = json.loads(Path(file.name).read_text())
+        return result
+
+    pipelines = sorted((ROOT / "examples").glob("*.pipe"))
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(run, pipelines))
+    for pipeline in pipelines:
+        second = run(pipeline)
+        spent = sum(second["ms"][part] for part in ("schedule", "lower", "compile", "load"))
+        print(f"{spent:10.2f} ms  {pipeline.stem}, compiled: {second['compiled']}", flush=True)
+
+
 def main() -> None:
     steps = {
         "compile": compile_bundles,
         "slice": measure_slice,
         "cuda": measure_cuda,
         "opencl": measure_opencl,
+        "again": measure_again,
     }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
