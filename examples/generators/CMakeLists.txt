@@ -1,5 +1,5 @@
 # The same sources build against Halide 21: see tests/halide/compare.sh.
-add_library(example_generator_objects OBJECT grids.cpp reductions.cpp stencils.cpp)
+add_library(example_generator_objects OBJECT assorted.cpp grids.cpp reductions.cpp stencils.cpp)
 target_link_libraries(example_generator_objects PUBLIC Bromide::halide_compat)
 target_compile_options(example_generator_objects PRIVATE -O0)
 set_target_properties(example_generator_objects PROPERTIES CXX_STANDARD 17)
