@@ -96,7 +96,8 @@ class Module {
   std::shared_ptr<const dsl::Frozen> frozen_;
 };
 
-/// Bromide has one autoscheduler, so any name will do.
+/// The name is "Bromide", "Root", a loaded plug-in's, or a plug-in's path. The names of Halide's
+/// autoschedulers mean Bromide's, which takes no options.
 struct AutoschedulerParams {
   AutoschedulerParams() = default;
   AutoschedulerParams(const std::string& scheduler,
@@ -123,7 +124,8 @@ struct AutoSchedulerResults : std::string {
   std::string schedule_source;
 };
 
-/// Does nothing: the autoscheduler is built in.
-inline void load_plugin(const std::string&) {}
+/// Makes `libautoschedule_NAME.so` known as NAME; see bromide/autoscheduler.h. It does nothing for
+/// Halide's own plug-ins.
+void load_plugin(const std::string& library);
 
 }  // namespace bromide

@@ -1,4 +1,4 @@
-bromide_module(compile USES autoschedule emit lower reference runtime toolchain)
+bromide_module(compile USES autoschedule emit lower plugins reference runtime toolchain)
 
 # Cached bundles are keyed on this, so that no build of the compiler sees another's.
 file(GLOB_RECURSE compiler_files CONFIGURE_DEPENDS

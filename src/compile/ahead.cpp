@@ -11,7 +11,6 @@
 #include "support/text.h"
 
 namespace bromide::compile {
-namespace {
 
 std::vector<Machine> machines_for(const std::vector<Target>& targets) {
   std::vector<Machine> machines;
@@ -38,6 +37,8 @@ std::vector<Machine> machines_for(const std::vector<Target>& targets) {
   }
   return machines;
 }
+
+namespace {
 
 /// Returns whether any buffer of that kind looks like a colour image.
 bool interleave(Variant& variant, const rt::Bundle& interface, rt::ArgumentInfo::Kind kind) {

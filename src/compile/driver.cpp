@@ -5,8 +5,8 @@
 #include <numeric>
 #include <set>
 
-#include "autoschedule/autoschedule.h"
 #include "ir/digest.h"
+#include "plugins/run.h"
 #include "runtime/bundle_file.h"
 #include "support/check.h"
 #include "support/process.h"
@@ -143,7 +143,11 @@ rt::Bundle Driver::interface() const {
 }
 
 ir::Schedule Driver::schedule(const Machine& machine, const ir::Estimates& estimates) const {
-  if (!automatic_) return written_;
+  return choose(machine, estimates).schedule;
+}
+
+autoschedule::Result Driver::choose(const Machine& machine, const ir::Estimates& estimates) const {
+  if (!automatic_) return {.schedule = written_};
   if (options_.progress) options_.progress("schedule", 0, 1);
   const Stopwatch stopwatch(report_.schedule_ms);
   ir::Schedule pinned = written_;
@@ -153,11 +157,11 @@ ir::Schedule Driver::schedule(const Machine& machine, const ir::Estimates& estim
       return !is_fact(directive) || pipeline_.find_func(directive.func) == nullptr;
     });
   }
-  autoschedule::Result result = autoschedule::schedule(
-      pipeline_, pinned,
+  autoschedule::Result result = plugins::schedule(
+      options_.autoscheduler, pipeline_, pinned, machine.target.to_string(),
       {.device = machine.profile(), .precision = precision(machine), .estimates = estimates});
   for (const std::string& note : result.notes) tell(options_, Severity::Note, note);
-  return std::move(result.schedule);
+  return result;
 }
 
 EmittedVariant Driver::emit(const Machine& machine, const ir::Schedule& schedule,

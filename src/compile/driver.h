@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "autoschedule/autoschedule.h"
 #include "compile/machine.h"
 #include "compile/options.h"
 #include "emit/emit.h"
@@ -82,6 +83,8 @@ class Driver {
 
   rt::Bundle interface() const;
   ir::Schedule schedule(const Machine& machine, const ir::Estimates& estimates) const;
+  /// The schedule together with what the autoscheduler predicts of it.
+  autoschedule::Result choose(const Machine& machine, const ir::Estimates& estimates) const;
   EmittedVariant emit(const Machine& machine, const ir::Schedule& schedule,
                       const Variant& variant) const;
   void warn_if_device_is_idle(const Machine& machine, const rt::Plan& plan) const;
@@ -95,6 +98,9 @@ class Driver {
   Report& report_;
   bool automatic_;
 };
+
+/// Those that compiling ahead of time for these targets means; see ahead.h.
+std::vector<Machine> machines_for(const std::vector<Target>& targets);
 
 /// Appends the plan, and units that hold only source and that no other plan uses.
 void add_variant(rt::BundleTarget& target, EmittedVariant variant, Batching batching);

@@ -10,6 +10,7 @@
 #include "compile/driver.h"
 #include "compile/inspect.h"
 #include "ir/digest.h"
+#include "plugins/registry.h"
 #include "reference/evaluate.h"
 #include "runtime/bundle_file.h"
 #include "runtime/cache.h"
@@ -242,7 +243,9 @@ class Jit::State {
   }
 
   rt::Bundle bundle_for(const Machine& machine, const CallClass& call_class) {
-    if (!options_.use_cache || options_.dump) return compile(machine, call_class);
+    // Nothing is known of what a plug-in's choices depend on.
+    const bool has_plugin = plugins::find(options_.autoscheduler.name) != nullptr;
+    if (!options_.use_cache || options_.dump || has_plugin) return compile(machine, call_class);
     std::optional<rt::CacheKey> key;
     {
       const Stopwatch stopwatch(building_report_.load_ms);

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "ir/device_profile.h"
+#include "plugins/choice.h"
 
 namespace bromide::compile {
 
@@ -22,6 +23,7 @@ enum class Severity : uint8_t { Note, Warning };
 
 struct Options {
   Scheduling scheduling = Scheduling::Default;
+  plugins::Choice autoscheduler;
   /// A target with `strict_float` makes it Strict.
   ir::Precision precision = ir::Precision::Default;
   /// See lower::Options. False when the caller gives only sizes, as in `realize({w, h})`.

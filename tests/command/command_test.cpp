@@ -186,6 +186,41 @@ TEST_F(Command, PreCompiledProgramsAreMadeThenLoaded) {
   EXPECT_HAS(read_file(file("r.json")), "\"compiled\": 0,");
 }
 
+TEST_F(Command, TakesAnAutoschedulerByNameOrPath) {
+  const std::string root = succeed_line("schedule gain.pipe --autoscheduler root");
+  EXPECT_HAS(root, "out.split(x, x, lane,");
+  EXPECT_EQ(succeed({"schedule", "gain.pipe", "--autoscheduler", ROOT_PLUGIN}), root);
+
+  // The bundle that is cached for Bromide's own schedule must not answer for a plug-in.
+  succeed_line("run gain.pipe -i a.npy --check");
+  const std::string line = "run gain.pipe -i a.npy --check --autoscheduler root";
+  EXPECT_HAS(succeed_line(line), "Check passed");
+  EXPECT_HAS(run(split_command(line + " --autoscheduler-option threads=0")).errors, "positive");
+  EXPECT_EQ(run(split_command(line + " --autoscheduler-option threads")).exit_code, 2);
+}
+
+TEST_F(Command, DrawsAScheduleAndKeepsNamesAsText) {
+  write("<i>.pipe", R"(input `"><img>`: f32[w, h]; output out[w, h]; estimate w = 640, h = 480
+      `</pre><b>, &amp;`(x, y) = `"><img>`(x, y) * 2
+      out(x, y) = `</pre><b>, &amp;`(x, y) + 1
+      `</pre><b>, &amp;`.compute_root().gpu_tile(x, y, xi, yi, 16, 4))");
+  succeed({"schedule", "<i>.pipe", "--schedule", "fill", "--html", "page.html", "--target",
+           "host-cuda-cuda_capability_90"});
+  const std::string page = read_file(file("page.html"));
+  for (const char* absent : {"<img", "<b>", "<i>", "&amp;", "<script", "http:", "https:"})
+    EXPECT_EQ(page.find(absent), std::string::npos) << absent;
+  EXPECT_HAS(page, "2 kernels for an sm_90");
+  const size_t second = page.find("<article id=\"group1\"");
+  const size_t first = page.find("<article id=\"group0\"");
+  ASSERT_LT(first, second);
+  const std::string pinned = page.substr(first, second - first);
+  for (const char* part : {"&#60;/pre&#62;&#60;b&#62;, &#38;amp;", "no prediction", "gpu_tile",
+                           "64 threads", "__global__"})
+    EXPECT_HAS(pinned, part);
+  for (const char* part : {"f32[640, 480]", "µs predicted, limited by ", "__global__"})
+    EXPECT_HAS(page.substr(second), part);
+}
+
 TEST_F(Command, HelpHasExamples) {
   for (const char* line :
        {"--help", "run --help", "bench -h", "schedule --help", "compile --help"}) {
@@ -204,7 +239,8 @@ TEST_F(Command, EveryExampleAgreesWithTheReference) {
     }
     // Its bins come from floats, so a fused multiply-add can move a pixel to the next one.
     const char* precision = name == "hist.pipe" ? "strict" : "default";
-    EXPECT_HAS(succeed({"bench", path, "--size", "70x45", "--seconds", "0.001", "--check",
+    const char* size = name == "separable_conv.pipe" ? "32x13x11x2" : "70x45";
+    EXPECT_HAS(succeed({"bench", path, "--size", size, "--seconds", "0.001", "--check",
                         "--precision", precision}),
                "Check passed")
         << name;

@@ -173,6 +173,17 @@ TEST(Schedules, ComeFromTheAutoscheduler) {
   out.estimate(i, 0, 1024).estimate(j, 0, 1024);
   const std::string schedule = Pipeline(out).auto_schedule(Target("host-cuda-cuda_capability_90"));
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "gpu_", schedule);
+
+  const AutoschedulerParams root("Root", {{"threads", "48"}});
+  EXPECT_PRED_FORMAT2(
+      testing::IsSubstring, "lane, 48)",
+      Pipeline(out).apply_autoscheduler(Target("host-cuda-cuda_capability_90"), root));
+  // The choice lasts, and so is used when the pipeline is compiled.
+  Pipeline(out).apply_autoscheduler(kCpu, {"Root"});
+  testing::internal::CaptureStderr();
+  out.print_loop_nest();
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "lane", testing::internal::GetCapturedStderr());
+  EXPECT_REFUSED(Pipeline(out).apply_autoscheduler(kCpu, {"Rot"}), "no autoscheduler 'Rot'");
 }
 
 TEST(Pipelines, LoadWithTheirSizesAndDefaults) {

@@ -6,6 +6,7 @@
 #include "frontend/text/print.h"
 #include "report.h"
 #include "runtime/bundle_file.h"
+#include "schedule_page.h"
 #include "settings.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -18,11 +19,19 @@ void print_schedule(const Request& request) {
   const compile::Options options = compiler_options(request, progress);
   const text::Document algorithm = read_algorithm(request);
   compile::Report report;
-  const std::string text = text::print_schedule(
-      compile::choose_schedule(algorithm.pipeline, algorithm.schedule, target, options, &report),
-      algorithm.pipeline);
-  progress.show("");
   FileTransaction files;
+  ir::Schedule schedule;
+  if (request.html.empty()) {
+    schedule =
+        compile::choose_schedule(algorithm.pipeline, algorithm.schedule, target, options, &report);
+  } else {
+    const compile::Explanation explanation =
+        compile::explain_schedule(algorithm.pipeline, algorithm.schedule, target, options, report);
+    files.write(request.html, schedule_page(algorithm.pipeline, explanation));
+    schedule = explanation.schedule;
+  }
+  const std::string text = text::print_schedule(schedule, algorithm.pipeline);
+  progress.show("");
   if (request.output.empty()) {
     print(text);
   } else {

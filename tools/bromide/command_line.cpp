@@ -33,7 +33,8 @@ Examples:
 
 constexpr const char* kScheduleFooter = R"(Examples:
   bromide schedule blur.pipe --target cuda > blur.sched
-  bromide bench blur.pipe --target cuda --schedule blur.sched)";
+  bromide bench blur.pipe --target cuda --schedule blur.sched
+  bromide schedule blur.pipe --html blur.html)";
 
 constexpr const char* kCompileFooter = R"(No GPU is needed.
 
@@ -63,6 +64,8 @@ class CommandLine {
         add(app_, "schedule", "Print a pipeline's schedule as a .sched file", print_schedule);
     add_compiler_options(schedule.footer(kScheduleFooter), "A .pipe file");
     text(schedule, "-o,--output", request_.output, "FILE", "Write it here instead");
+    text(schedule, "--html", request_.html, "FILE",
+         "Also draw it, with its kernels, on a web page");
 
     CLI::App& compile = add(app_, "compile", "Compile a pipeline ahead of time", compile_pipeline);
     add_compiler_options(compile.footer(kCompileFooter), "A .pipe file");
@@ -124,6 +127,10 @@ class CommandLine {
              "auto (default), cpu, cuda, opencl, reference, or a Halide target string");
     text(*app, "--schedule", request_.schedule, "HOW",
          "auto: discard the directives; fill: keep them and choose the rest; or a .sched file");
+    text(*app, "--autoscheduler", request_.autoscheduler, "NAME",
+         "bromide (default), root, or the path of a plug-in");
+    repeated(*app, "--autoscheduler-option", request_.autoscheduler_options, "NAME=VALUE",
+             "An option of that autoscheduler");
     text(*app, "--precision", request_.precision, "LEVEL", "strict, default, tf32 or f16");
     text(*app, "--report", request_.report, "FILE", "Write the device, counts and times as JSON");
     repeated(*app, "--dump", request_.dumps, "PASS",

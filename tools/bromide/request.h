@@ -22,6 +22,9 @@ struct Request {
   std::vector<std::string> targets;
   std::string size, schedule, precision, report, precompiled;
   std::vector<std::string> dumps;
+  std::string autoscheduler;
+  std::vector<std::string> autoscheduler_options;  // "NAME=VALUE"
+  std::string html;
   std::string output;  // of `schedule` and `compile`
   std::string emit = "bundle", function;
   double seconds = 0.5;

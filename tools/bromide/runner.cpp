@@ -24,6 +24,7 @@ void Runner::load_bundle() {
   const char* needs_source = request_.check                          ? "--check"
                              : !request_.schedule.empty()            ? "--schedule"
                              : !request_.precision.empty()           ? "--precision"
+                             : !request_.autoscheduler.empty()       ? "--autoscheduler"
                              : !request_.dumps.empty()               ? "--dump"
                              : target.has_feature(Target::Reference) ? "the target 'reference'"
                                                                      : nullptr;

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "io/arrays/source.h"
+#include "plugins/registry.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -30,6 +31,21 @@ void add_dumps(const Request& request, Progress& progress, compile::Options& opt
     if (has(request.dumps, "all") || has(request.dumps, pass))
       progress.say(concat("// After ", pass, '\n', text));
   };
+}
+
+void choose_autoscheduler(const Request& request, compile::Options& options) {
+  options.autoscheduler.name = request.autoscheduler;
+  for (const std::string& option : request.autoscheduler_options) {
+    const size_t equals = option.find('=');
+    if (equals == std::string::npos || equals == 0)
+      throw UsageError(concat("--autoscheduler-option takes NAME=VALUE, not '", option, "'."));
+    options.autoscheduler.options[option.substr(0, equals)] = option.substr(equals + 1);
+  }
+  if (plugins::find(request.autoscheduler) == nullptr && !request.autoscheduler_options.empty())
+    throw UsageError("Bromide's own autoscheduler takes no options. Add --autoscheduler NAME.");
+  // Whoever names an autoscheduler wants it to run, even if there are directives.
+  if (!request.autoscheduler.empty() && options.scheduling == compile::Scheduling::Default)
+    options.scheduling = compile::Scheduling::Fill;
 }
 
 }  // namespace
@@ -80,6 +96,7 @@ compile::Options compiler_options(const Request& request, Progress& progress) {
   compile::Options options;
   if (request.schedule == "auto") options.scheduling = compile::Scheduling::Auto;
   if (request.schedule == "fill") options.scheduling = compile::Scheduling::Fill;
+  choose_autoscheduler(request, options);
   options.precision = precision_of(request);
   options.program.profile = request.profile;
   options.program.notify = [&progress](const std::string& text) {

@@ -271,7 +271,9 @@ class Freezer {
         fail(quote(func->name), " has no dimension ", output.dims.size() - 1, ".");
       output.dims.resize(func->rank);
       result_.pipeline.outputs.push_back(std::move(output));
-      if (func->scheduled_for) result_.scheduling = compile::Scheduling::Fill;
+      if (!func->scheduled_for) continue;
+      result_.scheduling = compile::Scheduling::Fill;
+      result_.autoscheduler = {func->autoscheduler.name, func->autoscheduler.extra};
     }
   }
 

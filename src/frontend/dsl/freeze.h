@@ -11,6 +11,7 @@ struct Frozen {
   ir::Pipeline pipeline;
   ir::Schedule schedule;
   compile::Scheduling scheduling = compile::Scheduling::Default;
+  plugins::Choice autoscheduler;
   /// Behind the pipeline's inputs and then its parameters.
   std::vector<ParameterPtr> arguments;
   /// For each declared argument, its place in `arguments`.

@@ -34,7 +34,7 @@ class Products {
       : frozen_(frozen),
         targets_(targets),
         function_(function),
-        options_{.scheduling = frozen.scheduling} {}
+        options_{.scheduling = frozen.scheduling, .autoscheduler = frozen.autoscheduler} {}
 
   std::string operator()(File kind) {
     switch (kind) {
@@ -153,7 +153,8 @@ void Runnable::print_loop_nest() const {
   const Frozen frozen = dsl::freeze(*pipeline_state(), FixedBuffers::AsInputs);
   compile::Options options{.scheduling = frozen.scheduling == compile::Scheduling::Fill
                                              ? frozen.scheduling
-                                             : compile::Scheduling::Written};
+                                             : compile::Scheduling::Written,
+                           .autoscheduler = frozen.autoscheduler};
   std::string loops;
   options.dump = [&](std::string_view pass, const std::string& text) {
     if (pass == "build_loops" && loops.empty()) loops = text;

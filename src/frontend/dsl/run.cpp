@@ -7,6 +7,7 @@
 #include "frontend/dsl/freeze.h"
 #include "frontend/text/print.h"
 #include "lower/lower.h"
+#include "plugins/registry.h"
 
 namespace bromide {
 
@@ -38,6 +39,7 @@ Target resolve(const Target& target, const PipelineState& pipeline) {
 std::shared_ptr<const Compiled> start(Frozen frozen, const Target& target,
                                       bool check_output_tails) {
   const compile::Options options{.scheduling = frozen.scheduling,
+                                 .autoscheduler = frozen.autoscheduler,
                                  .check_output_tails = check_output_tails};
   auto jit =
       std::make_shared<const compile::Jit>(frozen.pipeline, frozen.schedule, target, options);
@@ -55,7 +57,8 @@ std::shared_ptr<const Compiled> compiled_for(const PipelineState& pipeline, cons
     const Frozen now = dsl::freeze(pipeline, FixedBuffers::AsInputs);
     const Frozen& then = cache.entries[0]->frozen;
     if (now.pipeline != then.pipeline || now.schedule != then.schedule ||
-        now.scheduling != then.scheduling || now.arguments != then.arguments) {
+        now.scheduling != then.scheduling || now.autoscheduler != then.autoscheduler ||
+        now.arguments != then.arguments) {
       cache.entries.clear();
     }
   }
@@ -301,24 +304,29 @@ void Runnable::infer_input_bounds(const Realization& outputs, const Target&) con
 }
 
 AutoSchedulerResults Runnable::auto_schedule(const Target& target, const MachineParams&) const {
+  return apply_autoscheduler(target, {});
+}
+
+AutoSchedulerResults Runnable::apply_autoscheduler(const Target& target,
+                                                   const AutoschedulerParams& params) const {
   const auto pipeline = pipeline_state();
   AutoSchedulerResults results;
   results.target = resolve(target, *pipeline);
   const Frozen frozen = dsl::freeze(*pipeline, FixedBuffers::AsInputs);
   const ir::Schedule schedule = compile::choose_schedule(
-      frozen.pipeline, frozen.schedule, results.target, {.scheduling = compile::Scheduling::Fill});
+      frozen.pipeline, frozen.schedule, results.target,
+      {.scheduling = compile::Scheduling::Fill, .autoscheduler = {params.name, params.extra}});
+  results.autoscheduler_params = params;
   results.schedule_source = text::print_schedule(schedule, frozen.pipeline);
   results.assign(results.schedule_source);
-  for (const dsl::FuncPtr& output : pipeline->outputs) output->scheduled_for = results.target;
+  for (const dsl::FuncPtr& output : pipeline->outputs) {
+    output->scheduled_for = results.target;
+    output->autoscheduler = params;
+  }
   dsl::note_change();
   return results;
 }
 
-AutoSchedulerResults Runnable::apply_autoscheduler(const Target& target,
-                                                   const AutoschedulerParams& params) const {
-  AutoSchedulerResults results = auto_schedule(target);
-  results.autoscheduler_params = params;
-  return results;
-}
+void load_plugin(const std::string& library) { plugins::load(library); }
 
 }  // namespace bromide

@@ -90,6 +90,7 @@ struct FuncState : Entity {
 
   std::unique_ptr<ParameterState> output;
   std::optional<Target> scheduled_for;  // by auto_schedule
+  AutoschedulerParams autoscheduler;
   std::shared_ptr<JitCache> cache;
 };
 

@@ -21,6 +21,7 @@ constexpr std::string_view kUsage =
   -n  The name of the files, without extension; by default the function's.
   -e  What to write, with commas between: static_library, object, c_header, bundle, pipe,
       schedule, stmt, stmt_html. The default is static_library,c_header.
+  -p  Autoscheduler plug-ins to load, with commas between.
   -r  Writes an empty library of this name, for builds that link Halide's runtime separately.
 
   target=  One target, or several with commas between: host, host-cuda, arm-64-android-opencl.
@@ -74,7 +75,7 @@ Request parse_request(const std::vector<std::string>& words) {
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
     const size_t equals = word.find('=');
-    // -p, -d, -t and -v load plug-ins or steer Halide's own compiler.
+    // -d, -t and -v steer Halide's own compiler.
     if (word.size() == 2 && word[0] == '-' &&
         std::string_view("gfnoerspdtv").find(word[1]) != std::string_view::npos) {
       if (++i == words.size()) throw UsageError(concat(word, " needs a value."));
@@ -126,6 +127,7 @@ void generate(const Request& request, std::ostream& errors) {
     write_file_atomically(join_path(folder, runtime + ".a"), "!<arch>\n");
     if (!request.flags.contains('g')) return;
   }
+  for (const std::string& plugin : split_at_commas(request.flag('p', ""))) load_plugin(plugin);
   const std::vector<std::string> names = registered_generators();
   const std::string name = request.flag('g', names.size() == 1 ? names[0] : "");
   if (name.empty())

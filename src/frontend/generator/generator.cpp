@@ -217,8 +217,13 @@ GeneratorBase::GeneratorContext GeneratorBase::context() const {
 }
 
 void GeneratorBase::set_generatorparam_value(const std::string& name, const std::string& value) {
-  if (name == "autoscheduler") return set_context(GeneratorContext(target, value));
-  if (name == "machine_params" || name.starts_with("autoscheduler.")) return;
+  if (name == "autoscheduler")
+    return set_context(GeneratorContext(target, {value, autoscheduler_.extra}));
+  if (name == "machine_params") return;
+  if (constexpr std::string_view kPrefix = "autoscheduler."; name.starts_with(kPrefix)) {
+    autoscheduler_.extra[name.substr(kPrefix.size())] = value;
+    return;
+  }
   std::vector<std::string> known;
   // A generator may declare its own `auto_schedule` beside the built-in one.
   for (GeneratorSetting* setting : settings_) {
@@ -312,7 +317,10 @@ GeneratorBase::Pipeline GeneratorBase::build_pipeline() {
   dsl::PipelineState& state = *Access::state(pipeline);
   for (const Argument& argument : arguments_)
     state.declared.push_back(Access::state(argument.parameter));
-  if (using_autoscheduler()) state.outputs[0]->scheduled_for = get_target();
+  if (using_autoscheduler()) {
+    state.outputs[0]->scheduled_for = get_target();
+    state.outputs[0]->autoscheduler = autoscheduler_;
+  }
   return pipeline;
 }
 
