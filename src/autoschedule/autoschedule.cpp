@@ -21,12 +21,23 @@ namespace {
 using ir::Expr;
 using ir::Op;
 
-Result schedule_variant(const ir::Pipeline& pipeline, const ir::Schedule& pinned,
-                        const Options& options, analysis::Estimator& estimate) {
+struct Attempt {
+  Result result;
+  bool has_alternative = false;
+
+  double microseconds() const {
+    double total = 0;
+    for (const KernelForecast& kernel : result.kernels) total += kernel.microseconds;
+    return total;
+  }
+};
+
+Attempt attempt(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const Options& options,
+                analysis::Estimator& estimate, bool keeps_volume_loops) {
   Draft draft(pipeline, pinned, options);
   follow_layouts(draft, estimate);
   schedule_contractions(draft, estimate);
-  reshape_algorithm(draft, estimate);
+  const bool has_alternative = reshape_algorithm(draft, estimate, keeps_volume_loops);
   schedule_scans(draft, estimate);
   const std::set<std::string> staged = schedule_staged_updates(draft, estimate);
   const Graph graph = build_graph(draft, staged, estimate);
@@ -34,7 +45,15 @@ Result schedule_variant(const ir::Pipeline& pipeline, const ir::Schedule& pinned
                                              : cpu_cost_model(graph, options.device);
   KernelPlanner planner(graph, *model, options.variation);
   write_kernels(draft, graph, search_fusion(graph, planner), planner);
-  return {.schedule = draft.directives(), .kernels = std::move(draft.forecasts)};
+  return {{.schedule = draft.directives(), .kernels = std::move(draft.forecasts)}, has_alternative};
+}
+
+Result schedule_variant(const ir::Pipeline& pipeline, const ir::Schedule& pinned,
+                        const Options& options, analysis::Estimator& estimate) {
+  const Attempt expanded = attempt(pipeline, pinned, options, estimate, false);
+  if (!expanded.has_alternative) return expanded.result;
+  const Attempt looped = attempt(pipeline, pinned, options, estimate, true);
+  return looped.microseconds() < expanded.microseconds() ? looped.result : expanded.result;
 }
 
 // The parameters that set the length of a loop or the extent of a scatter, and whose usual value is

@@ -15,13 +15,23 @@ constexpr double kDisturbance = 0.5;
 
 }  // namespace
 
-int Blocks::thread_count() const {
-  int product = 1;
-  for (const int side : threads) product *= side;
-  return product;
+BlockShape shape_of(const std::vector<int>& threads) {
+  BlockShape shape{threads};
+  for (const int side : threads) shape.size *= side;
+  return shape;
 }
 
-std::vector<RegisterTile> base_tiles(const Node& node, int shortest_lane_extent) {
+BlockShape whole_rows(const Node& root, const RegisterTile& tile, int rows, int size) {
+  BlockShape shape{std::vector<int>(root.shape.size(), 1), size, true};
+  const int lanes = tile.extents[tile.lane_dim];
+  shape.threads[tile.lane_dim] =
+      static_cast<int>((root.shape[tile.lane_dim].extent + lanes - 1) / lanes);
+  if (tile.row_dim >= 0) shape.threads[tile.row_dim] = rows;
+  return shape;
+}
+
+std::vector<RegisterTile> base_tiles(const Node& node, int shortest_lane_extent,
+                                     bool has_reduction) {
   RegisterTile loops{std::vector<int>(node.shape.size(), 1)};
   RegisterTile unrolled = loops;
   for (const int d : node.storage_order) {
@@ -39,6 +49,15 @@ std::vector<RegisterTile> base_tiles(const Node& node, int shortest_lane_extent)
   }
   std::vector<RegisterTile> tiles{unrolled};
   if (loops != unrolled) tiles.push_back(loops);
+  RegisterTile longer = unrolled;
+  for (const int d : node.storage_order) {
+    const Side& side = node.shape[d];
+    if (longer.extents[d] == 1 && side.is_fixed && side.extent <= kLongestUnrolledAxis &&
+        longer.points() * static_cast<double>(side.extent) <= kMostUnrolledPoints) {
+      longer.extents[d] = static_cast<int>(side.extent);
+    }
+  }
+  if (has_reduction && longer != unrolled) tiles.push_back(longer);
   for (RegisterTile& tile : tiles) {
     for (const int64_t shortest : {shortest_lane_extent, 2}) {
       for (const int d : node.storage_order) {

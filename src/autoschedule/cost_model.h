@@ -7,26 +7,40 @@
 
 namespace bromide::autoschedule {
 
+/// Instructions. Longer code is slow to compile and to fetch.
+inline constexpr double kLargestTile = 2500;
+
 /// One stored Func of a kernel, within one block.
 struct Phase {
   int node = 0;
   RegisterTile tile;
   const ThreadWork* work = nullptr;
   std::vector<double> extents;
+  double repeats = 1;
 };
+
+struct BlockShape {
+  std::vector<int> threads;     // along each of the root's dimensions
+  int size = 1;                 // fewer than those take several rounds
+  bool has_whole_rows = false;  // however long they are
+
+  bool operator==(const BlockShape&) const = default;
+};
+
+BlockShape shape_of(const std::vector<int>& threads);
+BlockShape whole_rows(const Node& root, const RegisterTile& tile, int rows, int size);
 
 /// A kernel's blocks. On the CPU a block is a tile that one core computes, and its threads are the
 /// iterations of the loops in it.
 struct Blocks {
-  std::vector<int> threads;  // along each of the root's dimensions
+  BlockShape shape;
   double count = 1;
   double at_border = 0;     // the share of blocks that a tail cuts
   double near_border = 0;   // the share that a boundary condition may reach
   double bytes_read = 0;    // by each block, from other kernels' results
   double bytes_stored = 0;  // by each block, for its own later phases
   double bytes_in_all = 0;  // the distinct bytes that the kernel reads and writes
-
-  int thread_count() const;
+  double steps = 0;         // of the reduction that has phases in its loop, if any
 };
 
 struct Prediction {
@@ -41,8 +55,10 @@ class CostModel {
   /// The register tiles worth trying for a stored Func.
   virtual std::vector<RegisterTile> register_tiles(const Node& node, bool has_reduction) const = 0;
   /// The shapes of blocks worth trying for a root with this register tile.
-  virtual std::vector<std::vector<int>> block_shapes(const Node& root, const RegisterTile& tile,
-                                                     bool has_phases) const = 0;
+  virtual std::vector<BlockShape> block_shapes(const Node& root, const RegisterTile& tile,
+                                               bool has_phases) const = 0;
+  /// Likewise for blocks that take whole rows, as a reduction along them needs.
+  virtual std::vector<BlockShape> row_shapes(const Node& root, const RegisterTile& tile) const = 0;
 
   /// Ranks the register tiles of one phase. Lower is better, and infinity is out of the question.
   virtual double phase_cost(const Places& places, const Phase& phase,
@@ -60,7 +76,9 @@ std::unique_ptr<CostModel> cpu_cost_model(const Graph& graph, const ir::DevicePr
 
 /// Tiles of one point, with the lane and row dimensions chosen. Short dimensions, such as colour
 /// channels, are unrolled whole in the first and, if that is optional, left as loops in the second.
-std::vector<RegisterTile> base_tiles(const Node& node, int shortest_lane_extent);
+/// A reduction, whose work neighbouring points may share, also gets one with longer ones unrolled.
+std::vector<RegisterTile> base_tiles(const Node& node, int shortest_lane_extent,
+                                     bool has_reduction = false);
 
 /// The distance, in elements, that `step` covers in an array of the node's layout and these
 /// extents.

@@ -16,7 +16,6 @@ constexpr double kCacheBytesPerCycle = 28;  // from a core's own cache
 constexpr double kCoreBytesPerCycle = 7;    // from beyond it
 constexpr double kMemoryBytesPerCycle = 30, kSharedCacheBytes = 16e6;
 constexpr double kRowStartCycles = 12, kDistantRowCycles = 40;
-constexpr double kLargestCode = 2500;
 
 class CpuCostModel final : public CostModel {
  public:
@@ -25,7 +24,7 @@ class CpuCostModel final : public CostModel {
 
   std::vector<RegisterTile> register_tiles(const Node& node, bool has_reduction) const override {
     std::vector<RegisterTile> tiles;
-    for (RegisterTile tile : base_tiles(node, 5)) {
+    for (RegisterTile tile : base_tiles(node, 5, has_reduction)) {
       for (const int rows : {1, 2, 4, 8}) {
         if (rows > 1 && (tile.row_dim < 0 || 2 * rows > node.shape[tile.row_dim].extent ||
                          (rows == 8 && !has_reduction)))
@@ -37,9 +36,9 @@ class CpuCostModel final : public CostModel {
     return tiles;
   }
 
-  std::vector<std::vector<int>> block_shapes(const Node& root, const RegisterTile& tile,
-                                             bool has_phases) const override {
-    std::vector<std::vector<int>> shapes;
+  std::vector<BlockShape> block_shapes(const Node& root, const RegisterTile& tile,
+                                       bool has_phases) const override {
+    std::vector<BlockShape> shapes;
     for (const int width :
          has_phases ? std::vector{512, 256, 2048, 128, 64} : std::vector{4096, 256, 64}) {
       for (const int height :
@@ -56,16 +55,22 @@ class CpuCostModel final : public CostModel {
           shape[tile.row_dim] = static_cast<int>((rows + tile.extents[tile.row_dim] - 1) /
                                                  tile.extents[tile.row_dim]);
         }
-        if (std::find(shapes.begin(), shapes.end(), shape) == shapes.end()) shapes.push_back(shape);
+        if (std::find(shapes.begin(), shapes.end(), shape_of(shape)) == shapes.end())
+          shapes.push_back(shape_of(shape));
       }
     }
     return shapes;
   }
 
-  double phase_cost(const Places& places, const Phase& phase,
-                    const Blocks& /*blocks*/) const override {
+  std::vector<BlockShape> row_shapes(const Node& root, const RegisterTile& tile) const override {
+    std::vector<BlockShape> shapes{whole_rows(root, tile, 1, 1)};
+    if (tile.row_dim >= 0) shapes.push_back(whole_rows(root, tile, 4, 1));
+    return shapes;
+  }
+
+  double phase_cost(const Places& places, const Phase& phase, const Blocks& blocks) const override {
     const ThreadWork& work = *phase.work;
-    if (!work.is_feasible || work.code_size > kLargestCode) return INFINITY;
+    if (!work.is_feasible || work.code_size > kLargestTile) return INFINITY;
     const Node& node = graph_[phase.node];
     const int lane_dim = phase.tile.lane_dim;
     double rows = 1;
@@ -85,6 +90,13 @@ class CpuCostModel final : public CostModel {
         std::max(0.0, work.live_values - (device_.cpu_vector_bytes == 64 ? 26 : 12)) *
         std::max(work.iterations, 1.0);
     double loads = stores + 2 * spilled;
+    // With phases in its loop, a reduction keeps its totals in the tile's memory.
+    const bool is_stepped = places[phase.node] == Place::Root && blocks.steps > 0;
+    for (const auto& [id, totals] : work.accumulators) {
+      loads += is_stepped ? 2.5 * blocks.steps * totals.points() *
+                                static_cast<double>(graph_[id].element_bytes.size())
+                          : 0;
+    }
     double border_loads = 0;
     double code_size = work.code_size;
     for (const Loads& from : work.loads) {
@@ -96,10 +108,10 @@ class CpuCostModel final : public CostModel {
     }
     // One accumulator waits for its own last addition.
     const double cycles = slowest_of({work.arithmetic / kOperationsPerCycle, loads / kLoadsPerCycle,
-                                      4 * work.iterations}) +
+                                      is_stepped ? 0 : 4 * work.iterations}) +
                           1.5;
     const double border_vectors = work.is_clamped ? std::min(vectors, 3 * width / whole) : 0;
-    const double code_penalty = 1 + 0.3 * code_size / kLargestCode;
+    const double code_penalty = 1 + 0.3 * code_size / kLargestTile;
     return rows * (vectors * cycles * code_penalty + border_vectors * border_loads +
                    (width < lanes_ ? 2 : kRowStartCycles));
   }
@@ -107,7 +119,7 @@ class CpuCostModel final : public CostModel {
   Prediction kernel_time(const Places& places, const std::vector<Phase>& phases,
                          const Blocks& blocks) const override {
     double cycles = 0;
-    for (const Phase& phase : phases) cycles += phase_cost(places, phase, blocks);
+    for (const Phase& phase : phases) cycles += phase.repeats * phase_cost(places, phase, blocks);
     const Node& root = graph_[phases.back().node];
     const double overflow = std::clamp(
         2 * blocks.bytes_stored / static_cast<double>(device_.cpu_cache_bytes) - 0.5, 0.0, 1.0);
@@ -131,7 +143,7 @@ class CpuCostModel final : public CostModel {
 
   double update_time(const Places& /*places*/, const ThreadWork& iteration,
                      double iterations) const override {
-    if (!iteration.is_feasible || iteration.code_size > kLargestCode) return INFINITY;
+    if (!iteration.is_feasible || iteration.code_size > kLargestTile) return INFINITY;
     double operations = iteration.arithmetic + 2;
     double bytes = 0;
     for (const Loads& loads : iteration.loads) {

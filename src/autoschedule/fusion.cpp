@@ -1,6 +1,7 @@
 #include "autoschedule/fusion.h"
 
 #include "autoschedule/ordering.h"
+#include "autoschedule/uses.h"
 
 namespace bromide::autoschedule {
 namespace {
@@ -9,86 +10,110 @@ constexpr size_t kBeamWidth = 4;
 // With more Funcs than this the beam narrows, which keeps the time about linear in their number.
 constexpr size_t kLargeGraph = 48;
 constexpr size_t kMostPhases = 10;
+constexpr int kMostRevisions = 3, kPlansForEachFunc = 24;
 
 struct State {
   Places places;
   double microseconds = 0;
 };
 
-// Where a node's values are used.
-struct Uses {
-  std::set<int> phases;   // the stored Funcs whose threads read it
-  std::set<int> kernels;  // their roots
-  bool in_loop = false;   // of a reduction
-};
-
 class Search {
  public:
   Search(const Graph& graph, KernelPlanner& planner) : graph_(graph), planner_(planner) {}
 
+  // Consumers are placed first, as if all that they read were at the root. Revisions then correct
+  // the choices that this misled.
   Places run() {
     std::vector<State> beam{{Places(graph_.size(), Place::Root)}};
     const size_t width = graph_.size() > 4 * kLargeGraph ? 1
                          : graph_.size() > kLargeGraph   ? 2
                                                          : kBeamWidth;
-    for (int id = static_cast<int>(graph_.size()) - 1; id >= 0; --id) {
-      const Node& node = graph_[id];
-      if (node.is_output || (node.kind != Node::Kind::Pure && node.kind != Node::Kind::Accumulated))
-        continue;
+    for (int id = size() - 1; id >= 0; --id) {
       std::vector<State> next;
-      for (const State& state : beam) expand(state, id, next);
+      for (const State& state : beam) {
+        for (const Place place : options(state.places, id)) next.push_back(moved(state, id, place));
+      }
       order_by(next, [](const State& state) { return state.microseconds; });
       next.resize(std::min(next.size(), width));
       beam = std::move(next);
+    }
+    for (int round = 0; round < kMostRevisions && revise(beam[0]); ++round) {
     }
     return beam[0].places;
   }
 
  private:
-  Uses uses_of(const Places& places, int node) const {
-    Uses uses;
-    std::set<std::pair<int, bool>> pending{
-        {node, true}};  // with whether no stored Func lies between
-    while (!pending.empty()) {
-      const auto [id, is_direct] = pending.extract(pending.begin()).value();
-      for (const int consumer : graph_[id].consumers) {
-        const Place place = places[consumer];
-        if (is_direct && is_stored(place)) uses.phases.insert(consumer);
-        uses.in_loop = uses.in_loop || (is_direct && graph_[consumer].kind != Node::Kind::Pure);
-        if (place == Place::Root) {
-          uses.kernels.insert(consumer);
-        } else {
-          pending.emplace(consumer, is_direct && !is_stored(place));
-        }
-      }
+  int size() const { return static_cast<int>(graph_.size()); }
+
+  std::vector<Place> options(const Places& places, int id) {
+    std::vector<Place> possible = possible_places(graph_, places, id);
+    if (std::any_of(possible.begin(), possible.end(), is_phase) &&
+        planner_.sketch(places, *uses_of(graph_, places, id).kernels.begin()).phases.size() >=
+            kMostPhases) {
+      std::erase_if(possible, is_phase);
     }
-    return uses;
+    return possible;
   }
 
-  void expand(const State& state, int id, std::vector<State>& next) {
-    const Node& node = graph_[id];
-    const Uses uses = uses_of(state.places, id);
-    std::vector<Place> options{Place::Inline};
-    if (node.kind == Node::Kind::Accumulated && uses.phases.size() == 1 && !uses.in_loop &&
-        node.has_regular_tiles) {
-      options.insert(options.begin(), Place::Thread);
+  void add_kernels(const Places& places, int id, std::set<int>& kernels) const {
+    kernels.merge(uses_of(graph_, places, id).kernels);
+    kernels.insert(id);
+  }
+
+  double time_of(const Places& places, const std::set<int>& kernels) {
+    double time = 0;
+    for (const int root : kernels)
+      time += places[root] == Place::Root ? planner_.sketch(places, root).microseconds : 0;
+    return time;
+  }
+
+  // A producer that can no longer stay where it was takes the nearest place that it can.
+  State moved(const State& state, int id, Place place) {
+    if (state.places[id] == place) return state;
+    State next = state;
+    next.places[id] = place;
+    std::set<int> kernels;
+    add_kernels(state.places, id, kernels);
+    for (const int member : planner_.members(state.places, id)) {
+      const Place old = state.places[member];
+      if (member == id || old == Place::Root || old == Place::Inline) continue;
+      const std::vector<Place> possible = possible_places(graph_, next.places, member);
+      if (std::find(possible.begin(), possible.end(), old) != possible.end()) continue;
+      next.places[member] = Place::Root;
+      add_kernels(state.places, member, kernels);
     }
-    if (uses.kernels.size() == 1 && node.has_regular_tiles &&
-        graph_[*uses.kernels.begin()].kind <= Node::Kind::Accumulated &&
-        planner_.plan(state.places, *uses.kernels.begin()).phases.size() < kMostPhases) {
-      options.push_back(Place::Block);
+    next.microseconds += time_of(next.places, kernels) - time_of(state.places, kernels);
+    return next;
+  }
+
+  // A Func that moves to the root may leave one of the roots behind it with little to do.
+  State with_producers_revised(State state, int id) {
+    for (const int member : planner_.members(state.places, id)) {
+      if (member == id || state.places[member] != Place::Root ||
+          uses_of(graph_, state.places, member).kernels.size() > 2) {
+        continue;
+      }
+      improve(state, member, false);
     }
-    double before = planner_.plan(state.places, id).microseconds;
-    for (const int root : uses.kernels) before += planner_.plan(state.places, root).microseconds;
-    for (const Place place : options) {
-      State changed{state.places, -before};
-      changed.places[id] = place;
-      for (const int root : uses.kernels)
-        changed.microseconds += planner_.plan(changed.places, root).microseconds;
-      changed.microseconds += state.microseconds;
-      next.push_back(std::move(changed));
+    return state;
+  }
+
+  bool improve(State& state, int id, bool looks_behind) {
+    const State before = state;
+    for (const Place place : options(before.places, id)) {
+      if (place == before.places[id]) continue;
+      State next = moved(before, id, place);
+      if (looks_behind && place == Place::Root) next = with_producers_revised(std::move(next), id);
+      if (next.microseconds < state.microseconds - 0.05) state = std::move(next);
     }
-    next.push_back(state);
+    return state.places != before.places;
+  }
+
+  bool revise(State& state) {
+    bool changed = false;
+    for (int id = size() - 1; id >= 0 && planner_.effort() < kPlansForEachFunc * size(); --id)
+      changed = improve(state, id, uses_of(graph_, state.places, id).phases.size() > 1) || changed;
+    return changed;
   }
 
   const Graph& graph_;

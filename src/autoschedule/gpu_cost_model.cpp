@@ -12,7 +12,7 @@ constexpr double kCacheBytes = 300e3;
 constexpr double kIterationLatency = 250;
 constexpr double kBlockStartCycles = 60;
 constexpr double kThreadOverhead = 22;  // instructions that find a thread's place and addresses
-constexpr double kLargestCode = 4000, kInstructionCacheSize = 1500;
+constexpr double kInstructionCacheSize = 1500;
 
 // What one warp costs its multiprocessor.
 struct WarpCost {
@@ -29,7 +29,7 @@ class GpuCostModel final : public CostModel {
   std::vector<RegisterTile> register_tiles(const Node& node, bool has_reduction) const override {
     std::vector<RegisterTile> tiles;
     const int narrowest = *std::min_element(node.element_bytes.begin(), node.element_bytes.end());
-    for (RegisterTile tile : base_tiles(node, 5)) {
+    for (RegisterTile tile : base_tiles(node, 5, has_reduction)) {
       for (const int lanes : {1, 2, 4, 8, 16}) {
         for (const int rows : {1, 2, 4, 5, 8, 10}) {
           if (rows % 5 == 0 && (!has_reduction || !divides(node, tile.row_dim, rows))) continue;
@@ -49,14 +49,14 @@ class GpuCostModel final : public CostModel {
     return tiles;
   }
 
-  std::vector<std::vector<int>> block_shapes(const Node& root, const RegisterTile& tile,
-                                             bool has_phases) const override {
+  std::vector<BlockShape> block_shapes(const Node& root, const RegisterTile& tile,
+                                       bool has_phases) const override {
     std::vector<int> order{tile.lane_dim};
     if (!root.is_of_records) order.push_back(tile.row_dim);
     for (const int d : root.storage_order) {
       if (std::find(order.begin(), order.end(), d) == order.end()) order.push_back(d);
     }
-    std::vector<std::vector<int>> shapes;
+    std::vector<BlockShape> shapes;
     for (const int total : has_phases ? std::vector{128, 256, 64} : std::vector{128, 64, 32}) {
       for (const int width : {32, 16, 8, 128}) {
         std::vector<int> shape(root.shape.size(), 1);
@@ -76,7 +76,19 @@ class GpuCostModel final : public CostModel {
           }
           left /= shape[d];
         }
-        if (std::find(shapes.begin(), shapes.end(), shape) == shapes.end()) shapes.push_back(shape);
+        if (std::find(shapes.begin(), shapes.end(), shape_of(shape)) == shapes.end())
+          shapes.push_back(shape_of(shape));
+      }
+    }
+    return shapes;
+  }
+
+  std::vector<BlockShape> row_shapes(const Node& root, const RegisterTile& tile) const override {
+    std::vector<BlockShape> shapes;
+    for (const int rows : {1, 2, 4, 8, 16}) {
+      if (rows > 1 && (tile.row_dim < 0 || rows > root.shape[tile.row_dim].extent)) break;
+      for (const int size : {64, 128, 256, 512}) {
+        if (size <= device_.max_block_threads) shapes.push_back(whole_rows(root, tile, rows, size));
       }
     }
     return shapes;
@@ -86,25 +98,25 @@ class GpuCostModel final : public CostModel {
     if (!is_sensible(*phase.work) || registers(*phase.work) > 128) return INFINITY;
     const WarpCost warp = warp_cost(places, phase, blocks, false);
     const double warps = std::ceil(threads_of(phase) / kWarp);
-    const double rounds = std::ceil(threads_of(phase) / blocks.thread_count());
+    const double rounds = std::ceil(threads_of(phase) / blocks.shape.size);
     return warps * slowest_of({warp.instructions / kWarpInstructionsPerCycle, warp.wavefronts}) +
            rounds * warp.latency / 12;
   }
 
   Prediction kernel_time(const Places& places, const std::vector<Phase>& phases,
                          const Blocks& blocks) const override {
-    const double threads = blocks.thread_count();
-    WarpCost block;
+    const double threads = blocks.shape.size;
+    WarpCost block{.latency = blocks.steps * kBarrierLatency};
     double most_registers = 0;
     double code_size = 0;
     for (const Phase& phase : phases) {
       if (!is_sensible(*phase.work)) return {INFINITY};
       const WarpCost warp = warp_cost(places, phase, blocks, &phase == &phases.back());
       const double warps = std::ceil(threads_of(phase) / kWarp);
-      block.instructions += warps * warp.instructions;
-      block.wavefronts += warps * warp.wavefronts;
-      block.latency += std::ceil(threads_of(phase) / threads) * warp.latency +
-                       (phases.size() > 1 ? kBarrierLatency : 0);
+      block.instructions += phase.repeats * warps * warp.instructions;
+      block.wavefronts += phase.repeats * warps * warp.wavefronts;
+      block.latency += phase.repeats * (std::ceil(threads_of(phase) / threads) * warp.latency +
+                                        (phases.size() > 1 ? kBarrierLatency : 0));
       most_registers = std::max(most_registers, registers(*phase.work));
       code_size += phase.work->code_size;
     }
@@ -177,7 +189,7 @@ class GpuCostModel final : public CostModel {
   }
 
   static bool is_sensible(const ThreadWork& work) {
-    return work.is_feasible && work.code_size <= kLargestCode &&
+    return work.is_feasible && work.code_size <= kLargestTile &&
            registers(work) <= kMostThreadRegisters;
   }
 
@@ -191,7 +203,7 @@ class GpuCostModel final : public CostModel {
   // Of one load instruction, for a warp whose rows are `lanes` threads long.
   double wavefronts_of(const Places& places, const Loads& loads, double bytes, double lanes) const {
     const Node& producer = graph_[loads.producer];
-    const bool is_shared = places[loads.producer] == Place::Block;
+    const bool is_shared = is_phase(places[loads.producer]);
     const double longest_row = is_shared ? 68 : INFINITY;
     const double lane_bytes =
         distance(producer, loads.lane_step, longest_row) * producer.element_bytes[0];
@@ -237,7 +249,7 @@ class GpuCostModel final : public CostModel {
     bool reads_global = false;
     for (const Loads& loads : work.loads) {
       const int bytes = graph_[loads.producer].element_bytes[0];
-      const bool is_shared = places[loads.producer] == Place::Block;
+      const bool is_shared = is_phase(places[loads.producer]);
       const double scalar = is_shared || has_whole_rows ? 0 : border;
       const double unpacking =
           bytes < 4 && loads.vectors < loads.elements ? 0.8 * loads.elements : 0;

@@ -105,13 +105,18 @@ class GraphBuilder {
         const Span all{static_cast<double>(side.min),
                        static_cast<double>(side.min + side.extent - 1)};
         read.at.emplace_back(estimate_(call[d]), numbers, typical, all);
-        if (side.is_fixed || !producer.has_regular_tiles || producer.kind == Node::Kind::Buffer)
+        if (side.is_fixed || producer.tiles == Node::Tiles::Irregular ||
+            producer.kind == Node::Kind::Buffer) {
           continue;
+        }
         const analysis::Interval reach = tile.of(call[d]);
-        producer.has_regular_tiles = reach.bounded() && simplify_.upper_limit(reach.hi - reach.lo);
+        if (reach.bounded() && simplify_.upper_limit(reach.hi - reach.lo)) continue;
+        const bool is_row = d == 0 && !stage.domain.empty() && !read.at[d].is_gather;
+        producer.tiles = is_row ? Node::Tiles::WholeRows : Node::Tiles::Irregular;
       }
       if (producer.consumers.empty() || producer.consumers.back() != ids_.at(func.name)) {
         producer.consumers.push_back(ids_.at(func.name));
+        node.producers.push_back(read.producer);
       }
       stage.reads.push_back(std::move(read));
     }

@@ -44,15 +44,17 @@ struct Node {
   Shape shape;
   std::vector<int> element_bytes;
   std::vector<Stage> stages;
-  std::vector<int> consumers;
+  std::vector<int> producers, consumers;
   std::vector<int> storage_order;  // innermost first
 
   bool is_output = false;
   double repeats = 1;  // how often a Settled node computes each of its points
   /// Whether its layout has a short dimension innermost, for consumers that gather from it.
   bool is_of_records = false;
-  /// Whether a tile of its consumers needs a tile of it whose size does not depend on the call.
-  bool has_regular_tiles = true;
+  /// What a tile of its consumers needs of it: a size that does not depend on the call, one that
+  /// does only where a reduction reads whole rows, or any other.
+  enum class Tiles : uint8_t { Regular, WholeRows, Irregular };
+  Tiles tiles = Tiles::Regular;
   VarSet whole = 0;     // the dimensions that an update sweeps or scatters to
   VarSet switched = 0;  // the dimensions that choose between expressions
 

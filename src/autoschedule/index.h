@@ -18,6 +18,7 @@ using Point = std::array<int32_t, kMostVars>;
 struct Span {
   double lo = 0, hi = 0;
   double extent() const { return hi - lo + 1; }
+  bool operator==(const Span&) const = default;
 };
 
 class Index {
@@ -33,6 +34,9 @@ class Index {
   double at(const Point& point) const;
   Span over(const std::vector<Span>& box) const;
   double slope(int var) const;
+  double constant() const { return constant_; }
+  bool has_terms_of(const Index& other) const { return terms_ == other.terms_; }
+  bool operator==(const Index&) const = default;
 
   VarSet vars = 0;
   bool is_gather = false;   // some part depends on data
@@ -47,6 +51,8 @@ class Index {
     VarSet vars = 0;
     Span span;
     std::vector<Index> inner;
+
+    bool operator==(const Term&) const = default;
   };
   struct Context;
   Index(const ir::Expr& e, double scale, Context& context);

@@ -1,8 +1,11 @@
 #include "autoschedule/kernel_planner.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
+#include "autoschedule/tile_boxes.h"
+#include "autoschedule/uses.h"
 #include "support/hash.h"
 
 namespace bromide::autoschedule {
@@ -13,17 +16,6 @@ constexpr double kSectorBytes = 32;
 // A stored Func beyond this may not fit the device at all.
 constexpr double kComfortableBytes = 1.5e9;
 
-Span span_of(const Side& side) {
-  return {static_cast<double>(side.min), static_cast<double>(side.min + side.extent - 1)};
-}
-
-std::vector<double> extents_within(const Node& node, const std::vector<Span>& box) {
-  std::vector<double> extents;
-  for (int d = 0; d < node.rank(); ++d)
-    extents.push_back(std::min(box[d].extent(), static_cast<double>(node.shape[d].extent)));
-  return extents;
-}
-
 double bytes_of(const Node& node, const std::vector<double>& extents, double granule) {
   double bytes = node.point_bytes();
   for (const int d : node.storage_order)
@@ -32,195 +24,317 @@ double bytes_of(const Node& node, const std::vector<double>& extents, double gra
   return bytes;
 }
 
+uint64_t hash_places(const Places& places, const std::vector<int>& nodes) {
+  uint64_t key = 0;
+  for (const int id : nodes) key = hash_combine(key, 8 * id + static_cast<int>(places[id]));
+  return key;
+}
+
+// Zero for equal sizes.
+double unlikeness(const std::vector<int>& a, const std::vector<int>& b) {
+  double total = 0;
+  for (size_t d = 0; d < std::min(a.size(), b.size()); ++d)
+    total += std::fabs(std::log2(static_cast<double>(a[d]) / b[d]));
+  return total;
+}
+
 }  // namespace
 
-std::vector<int> KernelPlanner::reach(const Places& places, int node, bool through_blocks) const {
+// One kernel's search for its best plan.
+class KernelPlanner::Kernel {
+ public:
+  Kernel(KernelPlanner& planner, const Places& places, const std::vector<int>& members)
+      : planner_(planner),
+        graph_(planner.graph_),
+        model_(planner.model_),
+        places_(places),
+        members_(members),
+        root_(graph_[members[0]]),
+        key_(hash_places(places, members)),
+        boxes_(graph_, places, members),
+        root_choices_(planner.choices(places, members[0])) {
+    for (size_t i = members.size(); i-- > 1;) {
+      const int id = members[i];
+      if (!is_phase(places[id])) continue;
+      phases_.push_back(
+          {i, &planner.choices(places, id), hash_places(places, planner.reach(places, id, false))});
+      if (places[id] == Place::Step) steppers_.insert(stepper_of(graph_, places, id));
+      needs_rows_ = needs_rows_ || graph_[id].tiles == Node::Tiles::WholeRows;
+      has_reductions_ = has_reductions_ || graph_[id].kind == Node::Kind::Accumulated;
+    }
+  }
+
+  KernelPlan try_all() {
+    for (const Choice& choice : root_choices_) try_shapes(choice);
+    return finished();
+  }
+
+  // The best shape for a likely tile, the best tile for that shape, and its best shape.
+  KernelPlan descend(const RegisterTile& hint) {
+    const auto distance = [&](const Choice& choice) {
+      return (choice.work.is_feasible ? 0 : 100) +
+             (hint.extents.empty() ? std::fabs(std::log2(choice.tile.points() / 8))
+                                   : unlikeness(choice.tile.extents, hint.extents));
+    };
+    try_shapes(*std::min_element(
+        root_choices_.begin(), root_choices_.end(),
+        [&](const Choice& a, const Choice& b) { return distance(a) < distance(b); }));
+    const Choice* first = best_choice_;
+    const BlockShape liked = best_.shape;
+    for (const Choice& choice : root_choices_) {
+      if (&choice == first) continue;
+      const std::vector<BlockShape> shapes = shapes_for(choice);
+      const auto gap = [&](const BlockShape& shape) {
+        return unlikeness(shape.threads, liked.threads) + unlikeness({shape.size}, {liked.size});
+      };
+      consider(choice, *std::min_element(shapes.begin(), shapes.end(),
+                                         [&](const BlockShape& a, const BlockShape& b) {
+                                           return gap(a) < gap(b);
+                                         }));
+    }
+    if (best_choice_ != first) try_shapes(*best_choice_);
+    return finished();
+  }
+
+ private:
+  struct Inner {
+    size_t member = 0;
+    const Choices* choices = nullptr;
+    uint64_t key = 0;
+  };
+
+  std::vector<BlockShape> shapes_for(const Choice& choice) const {
+    std::vector<BlockShape> shapes;
+    if ((needs_rows_ || has_reductions_) && choice.tile.lane_dim == 0)
+      shapes = model_.row_shapes(root_, choice.tile);
+    if (needs_rows_ && !shapes.empty()) return shapes;
+    for (BlockShape& shape : model_.block_shapes(root_, choice.tile, !phases_.empty()))
+      shapes.push_back(std::move(shape));
+    return shapes;
+  }
+
+  void try_shapes(const Choice& choice) {
+    for (const BlockShape& shape : shapes_for(choice)) consider(choice, shape);
+  }
+
+  // The totals stay in registers only if each thread has its own part of the block's.
+  bool can_step(const Choice& choice, const BlockShape& shape) const {
+    const auto totals = choice.work.accumulators.find(*steppers_.begin());
+    if (steppers_.size() > 1 || totals == choice.work.accumulators.end() || shape.has_whole_rows)
+      return false;
+    for (int d = 0; d < root_.rank(); ++d) {
+      const int own = d == choice.tile.lane_dim  ? totals->second.lane_dim
+                      : d == choice.tile.row_dim ? totals->second.row_dim
+                                                 : -1;
+      if (shape.threads[d] > 1 &&
+          (own < 0 || totals->second.extents[own] != choice.tile.extents[d]))
+        return false;
+    }
+    return shape.size > 1;
+  }
+
+  void consider(const Choice& choice, const BlockShape& shape) {
+    const bool is_sound = choice.work.is_feasible && (shape.has_whole_rows || !needs_rows_) &&
+                          (steppers_.empty() || can_step(choice, shape));
+    if (!is_sound && best_choice_ != nullptr) return;
+    KernelPlan candidate = evaluate(choice, shape);
+    uint64_t identity = hash_combine(key_, &choice - root_choices_.data());
+    for (const int threads : shape.threads) identity = hash_combine(identity, threads * shape.size);
+    candidate.microseconds *=
+        disturbance(planner_.variation_, identity) * disturbance(planner_.variation_, key_);
+    // If nothing is sensible, the least code is the safest.
+    if (!is_sound || !(candidate.microseconds < kRejected))
+      candidate.microseconds = kRejected * (std::ssize(members_) + choice.tile.points() / 1000);
+    if (best_choice_ != nullptr && best_.microseconds <= candidate.microseconds) return;
+    best_ = std::move(candidate);
+    best_choice_ = &choice;
+  }
+
+  Phase best_phase(const Inner& inner, Phase phase, const Blocks& blocks) {
+    uint64_t key = hash_combine(inner.key, blocks.shape.size);
+    for (const double extent : phase.extents)
+      key = hash_combine(key, std::bit_cast<uint64_t>(extent));
+    const Choice*& best = planner_.best_for_phase_[key];
+    const auto take = [&](const Choice& choice) {
+      phase.tile = choice.tile;
+      phase.work = &choice.work;
+    };
+    double least = INFINITY;
+    for (size_t i = 0, count = best == nullptr ? inner.choices->size() : 0; i < count; ++i) {
+      const Choice& choice = (*inner.choices)[i];
+      if (!choice.work.is_feasible && best != nullptr) continue;
+      take(choice);
+      const double cost = model_.phase_cost(places_, phase, blocks) *
+                          disturbance(planner_.variation_, inner.key + i);
+      if (cost >= least && best != nullptr) continue;
+      best = &choice;
+      least = cost;
+    }
+    take(*best);
+    return phase;
+  }
+
+  Blocks count_blocks(const RegisterTile& tile, const BlockShape& shape,
+                      const std::vector<double>& extents) const {
+    Blocks blocks{.shape = shape, .bytes_in_all = root_.bytes()};
+    double uncut = 1;
+    double inside = 1;
+    for (int d = 0; d < root_.rank(); ++d) {
+      const double along = static_cast<double>(root_.shape[d].extent) / extents[d];
+      blocks.count *= std::ceil(along);
+      uncut *= std::floor(along) / std::ceil(along);
+      if (d == tile.lane_dim || d == tile.row_dim)
+        inside *= std::max(0.0, 1 - 2 / std::ceil(along));
+    }
+    blocks.at_border = 1 - uncut;
+    blocks.near_border = 1 - inside;
+    return blocks;
+  }
+
+  // Scattered reads touch less than the box around them.
+  void count_traffic(const KernelPlan& plan, const std::vector<std::vector<double>>& needed,
+                     Blocks& blocks) const {
+    for (size_t i = 1; i < members_.size(); ++i) {
+      if (places_[members_[i]] != Place::Root) continue;
+      double touched = 0;
+      for (const Phase& phase : plan.phases) {
+        for (const Loads& loads : phase.work->loads) {
+          if (loads.producer != members_[i]) continue;
+          double tiles = phase.repeats / phase.tile.points();
+          for (const double extent : phase.extents) tiles *= extent;
+          touched += std::max(tiles, 1.0) * loads.elements * (loads.is_gather ? 12 : kSectorBytes);
+        }
+      }
+      const Node& node = graph_[members_[i]];
+      const double bytes = std::min(bytes_of(node, needed[i], kSectorBytes), touched);
+      blocks.bytes_read += bytes;
+      blocks.bytes_in_all += std::min(node.bytes(), bytes * blocks.count);
+    }
+  }
+
+  KernelPlan evaluate(const Choice& choice, const BlockShape& shape) {
+    std::vector<double> extents;
+    for (int d = 0; d < root_.rank(); ++d)
+      extents.push_back(shape.threads[d] * choice.tile.extents[d]);
+    Blocks blocks = count_blocks(choice.tile, shape, extents);
+    KernelPlan plan{.shape = shape, .stepper = steppers_.empty() ? -1 : *steppers_.begin()};
+    const std::vector<std::vector<double>> needed = boxes_.extents(extents, -1);
+    std::vector<std::vector<double>> in_step;
+    if (plan.stepper >= 0) {
+      blocks.steps = volume(graph_[plan.stepper].stages[1].domain);
+      in_step = boxes_.extents(extents, plan.stepper);
+    }
+    plan.phases.reserve(phases_.size() + 1);
+    for (const Inner& inner : phases_) {
+      const int id = members_[inner.member];
+      const bool is_stepped = places_[id] == Place::Step;
+      Phase phase{.node = id,
+                  .extents = (is_stepped ? in_step : needed)[inner.member],
+                  .repeats = is_stepped ? blocks.steps : 1};
+      blocks.bytes_stored += bytes_of(graph_[id], phase.extents, 16);
+      plan.phases.push_back(best_phase(inner, std::move(phase), blocks));
+    }
+    plan.phases.push_back({members_[0], choice.tile, &choice.work, extents});
+    count_traffic(plan, needed, blocks);
+    const Prediction prediction = model_.kernel_time(places_, plan.phases, blocks);
+    plan.microseconds = prediction.microseconds;
+    plan.limit = prediction.limit;
+    return plan;
+  }
+
+  double update_time() const {
+    double time = 0;
+    for (int k = 1; k < std::ssize(root_.stages) && root_.kind > Node::Kind::Accumulated; ++k) {
+      double iterations = volume(root_.stages[k].domain);
+      for (int d = 0; d < root_.rank(); ++d)
+        iterations *=
+            (root_.stages[k].pure >> d & 1) != 0 ? static_cast<double>(root_.shape[d].extent) : 1;
+      const ThreadWork work = count_update_work(graph_, places_, members_[0], k);
+      time += std::min(model_.update_time(places_, work, iterations), kRejected);
+    }
+    return time;
+  }
+
+  KernelPlan finished() {
+    best_.microseconds *= std::max(1.0, root_.is_output ? 0 : root_.bytes() / kComfortableBytes);
+    best_.microseconds = best_.microseconds * root_.repeats + update_time();
+    return std::move(best_);
+  }
+
+  KernelPlanner& planner_;
+  const Graph& graph_;
+  const CostModel& model_;
+  const Places& places_;
+  const std::vector<int>& members_;
+  const Node& root_;
+  uint64_t key_;
+  TileBoxes boxes_;
+  const Choices& root_choices_;
+  std::vector<Inner> phases_;
+  std::set<int> steppers_;
+  bool needs_rows_ = false, has_reductions_ = false;
+  KernelPlan best_;
+  const Choice* best_choice_ = nullptr;
+};
+
+std::vector<int> KernelPlanner::reach(const Places& places, int node, bool through_phases) const {
   std::set<int, std::greater<>> pending{node};
   std::vector<int> found;
   while (!pending.empty()) {
     const int id = pending.extract(pending.begin()).value();
     found.push_back(id);
-    if (id != node &&
-        (places[id] == Place::Root || (places[id] == Place::Block && !through_blocks)))
+    if (id != node && (places[id] == Place::Root || (is_phase(places[id]) && !through_phases)))
       continue;
-    for (const Stage& stage : graph_[id].stages) {
-      for (const Read& read : stage.reads) pending.insert(read.producer);
-    }
+    pending.insert(graph_[id].producers.begin(), graph_[id].producers.end());
   }
   return found;
 }
 
-const std::vector<KernelPlanner::Choice>& KernelPlanner::choices(const Places& places, int node) {
+const KernelPlanner::Choices& KernelPlanner::choices(const Places& places, int node) {
   uint64_t key = 0;
   bool has_reduction = graph_[node].kind == Node::Kind::Accumulated;
+  bool has_steps = false;
   for (const int id : reach(places, node, false)) {
-    key = hash_combine(hash_combine(key, id),
-                       is_stored(places[id]) ? 0 : static_cast<uint64_t>(places[id]));
+    has_steps = has_steps || (places[node] == Place::Root && places[id] == Place::Step);
+    key = hash_combine(key, 8 * id + (is_stored(places[id]) ? 0 : static_cast<int>(places[id])));
     has_reduction = has_reduction || places[id] == Place::Thread;
   }
-  const auto [entry, is_new] = choices_.try_emplace(key);
+  const auto [entry, is_new] = choices_.try_emplace(hash_combine(key, has_steps ? 1 : 0));
   if (!is_new) return entry->second;
   const bool is_settled = graph_[node].kind == Node::Kind::Settled;
   std::vector<RegisterTile> too_large;
-  for (const RegisterTile& tile : is_settled ? std::vector{base_tiles(graph_[node], 2).back()}
-                                             : model_.register_tiles(graph_[node], has_reduction)) {
+  std::set<RegisterTile> seen;
+  for (RegisterTile tile : is_settled ? std::vector{base_tiles(graph_[node], 2).back()}
+                                      : model_.register_tiles(graph_[node], has_reduction)) {
+    if (has_steps) tile.reduction_unroll = 1;
     const auto contains = [&](const RegisterTile& small) {
       return small.reduction_unroll <= tile.reduction_unroll &&
              std::equal(small.extents.begin(), small.extents.end(), tile.extents.begin(),
                         std::less_equal<>());
     };
-    if (std::any_of(too_large.begin(), too_large.end(), contains)) continue;
+    if (!seen.insert(tile).second || std::any_of(too_large.begin(), too_large.end(), contains))
+      continue;
     ThreadWork work = count_work(graph_, places, node, tile);
-    if (!work.is_feasible) too_large.push_back(tile);
+    // The next size up would have about twice as much.
+    if (!work.is_feasible || work.code_size > kLargestTile / 2) too_large.push_back(tile);
     entry->second.push_back({tile, std::move(work)});
   }
   return entry->second;
 }
 
-std::map<int, std::vector<Span>> KernelPlanner::tile_boxes(
-    const Places& places, const std::vector<int>& members,
-    const std::vector<double>& root_extents) const {
-  std::map<int, std::vector<Span>> boxes;
-  const Node& root = graph_[members[0]];
-  std::vector<Span>& first = boxes[members[0]];
-  for (int d = 0; d < root.rank(); ++d) {
-    // The second tile shows a misalignment that the first, at zero, would hide.
-    const double start =
-        static_cast<double>(root.shape[d].min) +
-        (root_extents[d] < static_cast<double>(root.shape[d].extent) ? root_extents[d] : 0);
-    first.push_back({start, start + root_extents[d] - 1});
-  }
-  for (const int id : members) {
-    const Node& node = graph_[id];
-    if ((id != members[0] && places[id] == Place::Root) || !boxes.contains(id)) continue;
-    for (int d = 0; d < node.rank() && node.kind == Node::Kind::Accumulated; ++d) {
-      if ((node.whole >> d & 1) != 0) boxes[id][d] = span_of(node.shape[d]);
-    }
-    for (const Stage& stage : node.stages) {
-      if (node.kind > Node::Kind::Accumulated && &stage != node.stages.data()) break;
-      std::vector<Span> box = boxes.at(id);
-      for (const Side& side : stage.domain) box.push_back(span_of(side));
-      for (const Read& read : stage.reads) {
-        const auto [entry, is_new] = boxes.try_emplace(read.producer, read.at.size());
-        for (size_t d = 0; d < read.at.size(); ++d) {
-          const Span span = read.at[d].over(box);
-          Span& hull = entry->second[d];
-          hull = is_new ? span : Span{std::min(hull.lo, span.lo), std::max(hull.hi, span.hi)};
-        }
-      }
-    }
-  }
-  return boxes;
+KernelPlan KernelPlanner::plan(const Places& places, int root) {
+  const std::vector<int> all = members(places, root);
+  return Kernel(*this, places, all).try_all();
 }
 
-KernelPlan KernelPlanner::evaluate(const Places& places, const std::vector<int>& members,
-                                   const Choice& choice, const std::vector<int>& threads) {
-  const Node& root = graph_[members[0]];
-  Blocks blocks{.threads = threads, .bytes_in_all = root.bytes()};
-  std::vector<double> extents;
-  double uncut = 1;
-  double inside = 1;
-  for (int d = 0; d < root.rank(); ++d) {
-    extents.push_back(threads[d] * choice.tile.extents[d]);
-    const double along = static_cast<double>(root.shape[d].extent) / extents[d];
-    blocks.count *= std::ceil(along);
-    uncut *= std::floor(along) / std::ceil(along);
-    if (d == choice.tile.lane_dim || d == choice.tile.row_dim)
-      inside *= std::max(0.0, 1 - 2 / std::ceil(along));
+const KernelPlan& KernelPlanner::sketch(const Places& places, int root) {
+  const std::vector<int> all = members(places, root);
+  const auto [entry, is_new] = sketches_.try_emplace(hash_places(places, all));
+  if (is_new) {
+    entry->second = Kernel(*this, places, all).descend(hints_[root]);
+    if (entry->second.microseconds < kRejected) hints_[root] = entry->second.phases.back().tile;
   }
-  blocks.at_border = 1 - uncut;
-  blocks.near_border = 1 - inside;
-
-  KernelPlan plan{.threads = threads};
-  std::map<int, double> read_bytes;
-  for (const auto& [id, box] : tile_boxes(places, members, extents)) {
-    const Node& node = graph_[id];
-    if (id == members[0]) continue;
-    const std::vector<double> needed = extents_within(node, box);
-    if (places[id] == Place::Root) read_bytes[id] = bytes_of(node, needed, kSectorBytes);
-    if (places[id] != Place::Block) continue;
-    blocks.bytes_stored += bytes_of(node, needed, 16);
-    Phase best;
-    double best_cost = INFINITY;
-    for (const Choice& candidate : *current_choices_.at(id)) {
-      const Phase phase{id, candidate.tile, &candidate.work, needed};
-      const double cost = model_.phase_cost(places, phase, blocks);
-      if (cost < best_cost || best.work == nullptr) {
-        best = phase;
-        best_cost = cost;
-      }
-    }
-    plan.phases.push_back(std::move(best));
-  }
-  plan.phases.push_back({members[0], choice.tile, &choice.work, extents});
-
-  // Scattered reads touch less than the box around them.
-  std::map<int, double> touched;
-  for (const Phase& phase : plan.phases) {
-    double tiles = 1 / phase.tile.points();
-    for (const double extent : phase.extents) tiles *= extent;
-    for (const Loads& loads : phase.work->loads)
-      touched[loads.producer] +=
-          std::max(tiles, 1.0) * loads.elements * (loads.is_gather ? 12 : kSectorBytes);
-  }
-  for (const auto& [id, bytes] : read_bytes) {
-    blocks.bytes_read += std::min(bytes, touched[id]);
-    blocks.bytes_in_all +=
-        std::min(graph_[id].bytes(), std::min(bytes, touched[id]) * blocks.count);
-  }
-  const Prediction prediction = model_.kernel_time(places, plan.phases, blocks);
-  plan.microseconds = prediction.microseconds;
-  plan.limit = prediction.limit;
-  return plan;
-}
-
-double KernelPlanner::update_time(const Places& places, int root) const {
-  const Node& node = graph_[root];
-  double time = 0;
-  for (int k = 1; k < std::ssize(node.stages) && node.kind > Node::Kind::Accumulated; ++k) {
-    double iterations = volume(node.stages[k].domain);
-    for (int d = 0; d < node.rank(); ++d)
-      iterations *=
-          (node.stages[k].pure >> d & 1) != 0 ? static_cast<double>(node.shape[d].extent) : 1;
-    time +=
-        std::min(model_.update_time(places, count_update_work(graph_, places, root, k), iterations),
-                 kRejected);
-  }
-  return time;
-}
-
-const KernelPlan& KernelPlanner::plan(const Places& places, int root) {
-  const std::vector<int> members = reach(places, root, true);
-  uint64_t key = 0;
-  for (const int id : members)
-    key = hash_combine(hash_combine(key, id), static_cast<uint64_t>(places[id]));
-  const auto [entry, is_new] = plans_.try_emplace(key);
-  KernelPlan& best = entry->second;
-  if (!is_new) return best;
-
-  current_choices_.clear();
-  for (const int id : members) {
-    if (places[id] == Place::Block) current_choices_[id] = &choices(places, id);
-  }
-  const bool has_phases = !current_choices_.empty();
-  uint64_t tried = key;
-  for (const Choice& choice : choices(places, root)) {
-    if (!choice.work.is_feasible && !best.phases.empty()) continue;
-    for (const std::vector<int>& threads :
-         model_.block_shapes(graph_[root], choice.tile, has_phases)) {
-      KernelPlan candidate = evaluate(places, members, choice, threads);
-      candidate.microseconds *= disturbance(variation_, ++tried) * disturbance(variation_, key);
-      // If nothing is sensible, the least code is the safest.
-      if (!(candidate.microseconds < kRejected))
-        candidate.microseconds = kRejected * (std::ssize(members) + choice.tile.points() / 1000);
-      if (best.phases.empty() || candidate.microseconds < best.microseconds)
-        best = std::move(candidate);
-    }
-  }
-  best.microseconds *=
-      std::max(1.0, graph_[root].is_output ? 0 : graph_[root].bytes() / kComfortableBytes);
-  best.microseconds = best.microseconds * graph_[root].repeats + update_time(places, root);
-  return best;
+  return entry->second;
 }
 
 }  // namespace bromide::autoschedule

@@ -11,37 +11,47 @@ struct KernelPlan {
   double microseconds = 0;
   const char* limit = "";
   std::vector<Phase> phases;  // producers first
-  std::vector<int> threads;
+  BlockShape shape;
+  int stepper = -1;  // the accumulator that has the Step phases in its loop
 };
 
 class KernelPlanner {
  public:
   KernelPlanner(const Graph& graph, const CostModel& model, uint64_t variation)
-      : graph_(graph), model_(model), variation_(variation) {}
+      : graph_(graph), model_(model), variation_(variation), hints_(graph.size()) {}
 
-  /// Always gives a plan. Its time is enormous if the model rejects every choice.
-  const KernelPlan& plan(const Places& places, int root);
+  /// Tries every register tile with every shape of block. It always gives a plan, whose time is
+  /// enormous if the model rejects every choice.
+  KernelPlan plan(const Places& places, int root);
+  /// A good plan, from far fewer tries. It is remembered.
+  const KernelPlan& sketch(const Places& places, int root);
+
+  /// What the node would compute or read as a kernel's root, consumers first.
+  std::vector<int> members(const Places& places, int node) const {
+    return reach(places, node, true);
+  }
+  /// How many kernels have been sketched.
+  int effort() const { return static_cast<int>(sketches_.size()); }
 
  private:
   struct Choice {
     RegisterTile tile;
     ThreadWork work;
   };
+  using Choices = std::vector<Choice>;
+  class Kernel;
+
   /// The nodes that `node` computes itself and the stored ones that they read, consumers first.
-  std::vector<int> reach(const Places& places, int node, bool through_blocks) const;
-  const std::vector<Choice>& choices(const Places& places, int node);
-  std::map<int, std::vector<Span>> tile_boxes(const Places& places, const std::vector<int>& members,
-                                              const std::vector<double>& root_extents) const;
-  KernelPlan evaluate(const Places& places, const std::vector<int>& members, const Choice& choice,
-                      const std::vector<int>& threads);
-  double update_time(const Places& places, int root) const;
+  std::vector<int> reach(const Places& places, int node, bool through_phases) const;
+  const Choices& choices(const Places& places, int node);
 
   const Graph& graph_;
   const CostModel& model_;
   uint64_t variation_;
-  std::unordered_map<uint64_t, KernelPlan> plans_;
-  std::unordered_map<uint64_t, std::vector<Choice>> choices_;
-  std::map<int, const std::vector<Choice>*> current_choices_;
+  std::unordered_map<uint64_t, KernelPlan> sketches_;
+  std::unordered_map<uint64_t, Choices> choices_;
+  std::unordered_map<uint64_t, const Choice*> best_for_phase_;
+  std::vector<RegisterTile> hints_;  // each root's tile in its latest sketch
 };
 
 }  // namespace bromide::autoschedule

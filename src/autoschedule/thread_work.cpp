@@ -48,6 +48,17 @@ std::vector<Visit> points_of(const Visit& corner, const std::vector<int>& extent
   return visits;
 }
 
+// The one dimension in which this step leads to just beyond the tile, or -1.
+int adjoining(const std::vector<double>& step, const std::vector<int>& extents) {
+  int found = -1;
+  for (int d = 0; d < std::ssize(extents); ++d) {
+    if (step[d] == 0) continue;
+    if (found >= 0 || step[d] != extents[d]) return -1;
+    found = d;
+  }
+  return found;
+}
+
 class Counter {
  public:
   Counter(const Graph& graph, const Places& places, int reduction_unroll)
@@ -97,7 +108,8 @@ class Counter {
     }
     work.is_feasible = work.is_feasible && points <= (node.whole != 0 ? 2 : 1) * kMostAccumulators;
     if (!work.is_feasible) return;
-    work.accumulators[id] = extents;
+    work.accumulators[id] = {extents, adjoining(motion.lane, extents),
+                             adjoining(motion.row, extents)};
     if (node.whole == 0) work.live_values += points;
     for (const Stage& stage : node.stages) {
       std::vector<int> unrolled(node.shape.size() + stage.domain.size(), 1);

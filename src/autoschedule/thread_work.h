@@ -11,12 +11,14 @@ namespace bromide::autoschedule {
 enum class Place : uint8_t {
   Root,    // a kernel of its own
   Block,   // a phase of its consumers' kernel: shared memory, or a CPU's tile in cache
+  Step,    // likewise, but made anew in each iteration of the reduction that uses it
   Thread,  // accumulated in the registers of its one consumer
   Inline,  // at each use
 };
 using Places = std::vector<Place>;  // for each node
 
-inline bool is_stored(Place place) { return place == Place::Root || place == Place::Block; }
+inline bool is_phase(Place place) { return place == Place::Block || place == Place::Step; }
+inline bool is_stored(Place place) { return place == Place::Root || is_phase(place); }
 
 struct RegisterTile {
   std::vector<int> extents;
@@ -47,8 +49,9 @@ struct ThreadWork {
   double iterations = 0;   // of serial loops, each waiting for its loads
   bool is_clamped = false;
   int narrowest_bytes = 8;
-  /// The extents of the Accumulated nodes in the thread's registers, the Func itself included.
-  std::map<int, std::vector<int>> accumulators;
+  /// The Accumulated nodes in the thread's registers, the Func itself included. A tile has lane and
+  /// row dimensions only where it adjoins the next thread's.
+  std::map<int, RegisterTile> accumulators;
 };
 
 /// Covers only the pure definition of a Staged or Settled node.

@@ -23,12 +23,13 @@ class KernelWriter {
     const Node& root = graph_[last.node];
     draft_.forecasts.push_back({root.name, plan.microseconds, plan.limit});
     if (!root.is_output) draft_.at(root.name).call("compute_root");
-    const std::string block = write_phase(last, &plan.threads).blocks[0];
+    const std::string block = write_phase(last, &plan).blocks[0];
     if (plan.phases.size() > 1 && on_gpu_)
-      draft_.at(root.name).call("gpu_block_size", {}, {Blocks{plan.threads}.thread_count()});
+      draft_.at(root.name).call("gpu_block_size", {}, {plan.shape.size});
     for (auto phase = plan.phases.rbegin() + 1; phase != plan.phases.rend(); ++phase) {
       const Node& node = graph_[phase->node];
-      draft_.at(node.name).call("compute_at", {root.name, block});
+      draft_.at(node.name).call(
+          "compute_at", places_[phase->node] == Place::Step ? step_ : Names{root.name, block});
       write_phase(*phase, nullptr);
       const int inner = node.rank() > 1 ? node.storage_order[0] : -1;
       const int step =
@@ -73,8 +74,43 @@ class KernelWriter {
                                               : std::bit_floor(static_cast<unsigned>(extent))));
   }
 
-  // `threads` is given for the root, whose remaining loops are the blocks.
-  Roles write_phase(const Phase& phase, const std::vector<int>* threads) {
+  // Without a shape, all that is left of each dimension goes to the threads.
+  Roles split_loops(Draft::Writer writer, const Node& node, const RegisterTile& tile, int lanes,
+                    const BlockShape* shape) const {
+    Roles roles;
+    Names rows;
+    for (const int d : loop_order(node, tile)) {
+      const bool is_lane = d == tile.lane_dim;
+      const int registers = is_lane && !on_gpu_ ? lanes : tile.extents[d];
+      if (registers > 1) {
+        (is_lane             ? roles.vector
+         : d == tile.row_dim ? rows
+                             : roles.unrolled)
+            .push_back(writer.split(node.vars[d], is_lane ? "lane" : "reg", registers));
+      }
+      const bool is_whole = shape == nullptr || (is_lane && shape->has_whole_rows);
+      const int count = is_whole ? 0 : shape->threads[d] / (is_lane && !on_gpu_ ? lanes : 1);
+      if (count > 1)
+        roles.threads.push_back(writer.split(node.vars[d], on_gpu_ ? "thread" : "tile", count));
+      (is_whole ? roles.threads : roles.blocks).push_back(node.vars[d]);
+    }
+    roles.unrolled = roles.unrolled + rows;
+    if (roles.threads.empty()) roles.threads = {writer.split(schedule::kOutermost, "thread", 1)};
+    if (shape != nullptr && roles.blocks.empty())
+      roles.blocks = {writer.split(schedule::kOutermost, "block", 1)};
+    return roles;
+  }
+
+  void arrange(Draft::Writer writer, const Roles& roles, const Names& steps = {}) const {
+    // On the CPU the unrolled rows share values only inside the vector loop.
+    writer.reorder((on_gpu_ ? roles.vector + roles.unrolled : roles.unrolled + roles.vector) +
+                   roles.threads + steps + roles.blocks);
+    writer.call_on_all("vectorize", roles.vector).call_on_all("unroll", roles.unrolled);
+    if (on_gpu_) writer.call_on_all("gpu_threads", roles.threads);
+  }
+
+  // `plan` is given for the root, whose remaining loops are the blocks.
+  Roles write_phase(const Phase& phase, const KernelPlan* plan) {
     const Node& node = graph_[phase.node];
     Draft::Writer writer = draft_.at(node.name);
     const std::string accumulator =
@@ -84,47 +120,42 @@ class KernelWriter {
       for (const int d : node.storage_order) order.push_back(node.vars[d]);
       writer.call("reorder_storage", order);
     }
-    const int lanes = cpu_lanes(phase);
-    Roles roles;
-    Names rows;
-    for (const int d : loop_order(node, phase.tile)) {
-      const bool is_lane = d == phase.tile.lane_dim;
-      const int registers = is_lane && !on_gpu_ ? lanes : phase.tile.extents[d];
-      const int count = threads == nullptr    ? 0
-                        : is_lane && !on_gpu_ ? std::max((*threads)[d] / lanes, 1)
-                                              : (*threads)[d];
-      if (registers > 1) {
-        (is_lane                   ? roles.vector
-         : d == phase.tile.row_dim ? rows
-                                   : roles.unrolled)
-            .push_back(writer.split(node.vars[d], is_lane ? "lane" : "reg", registers));
-      }
-      if (count > 1)
-        roles.threads.push_back(writer.split(node.vars[d], on_gpu_ ? "thread" : "tile", count));
-      (threads == nullptr ? roles.threads : roles.blocks).push_back(node.vars[d]);
-    }
-    roles.unrolled = roles.unrolled + rows;
-    if (roles.threads.empty()) roles.threads = {writer.split(schedule::kOutermost, "thread", 1)};
-    if (threads != nullptr && roles.blocks.empty())
-      roles.blocks = {writer.split(schedule::kOutermost, "block", 1)};
-    // On the CPU the unrolled rows share values only inside the vector loop.
-    writer.reorder((on_gpu_ ? roles.vector + roles.unrolled : roles.unrolled + roles.vector) +
-                   roles.threads + roles.blocks);
-    writer.call_on_all("vectorize", roles.vector).call_on_all("unroll", roles.unrolled);
-    if (on_gpu_) writer.call_on_all("gpu_threads", roles.threads);
+    const Roles roles = split_loops(writer, node, phase.tile, cpu_lanes(phase),
+                                    plan == nullptr ? nullptr : &plan->shape);
+    arrange(writer, roles);
     writer.call_on_all(on_gpu_ ? "gpu_blocks" : "parallel", roles.blocks);
 
     // A CPU's vector loop takes its producers inside, where lowering gives each lane its own.
     const std::string& level = on_gpu_ || roles.vector.empty() ? roles.threads[0] : roles.vector[0];
-    for (const auto& [id, extents] : phase.work->accumulators) {
+    for (const auto& [id, tile] : phase.work->accumulators) {
       if (id != phase.node && places_[id] != Place::Thread) continue;
       const std::string& name = id == phase.node ? accumulator : graph_[id].name;
-      draft_.at(name).call("compute_at", {node.name, level});
-      write_accumulator(graph_[id], name, extents, phase.tile.reduction_unroll);
+      const bool has_steps = plan != nullptr && id == plan->stepper;
+      draft_.at(name).call("compute_at", {node.name, has_steps ? roles.blocks[0] : level});
+      has_steps ? write_stepper(*plan, name, tile)
+                : write_accumulator(graph_[id], name, tile.extents, phase.tile.reduction_unroll);
     }
     if (!accumulator.empty() && !phase.work->accumulators.contains(phase.node))
       draft_.at(accumulator).call("compute_at", {node.name, level});
     return roles;
+  }
+
+  // The whole block takes each step together, with its threads arranged as the root's are.
+  void write_stepper(const KernelPlan& plan, const std::string& name, const RegisterTile& tile) {
+    const Node& node = graph_[plan.stepper];
+    const Phase& root = plan.phases.back();
+    BlockShape shape{std::vector<int>(node.shape.size(), 1)};
+    if (tile.lane_dim >= 0) shape.threads[tile.lane_dim] = plan.shape.threads[root.tile.lane_dim];
+    if (tile.row_dim >= 0) shape.threads[tile.row_dim] = plan.shape.threads[root.tile.row_dim];
+    Names steps;
+    for (const int stage : {0, 1}) {
+      for (const ir::DomainVar& var : draft_.func(name).stages[stage].domain.vars)
+        steps.push_back(var.name);
+      const Draft::Writer writer = draft_.at(name, stage);
+      arrange(writer, split_loops(writer, node, tile, cpu_lanes(root), &shape), steps);
+    }
+    if (on_gpu_) draft_.at(name).call("store_in", {}, {}, "MemoryType::Register");
+    step_ = {name, steps[0]};
   }
 
   // The tile is unrolled inside the reduction's loops, so that it stays in registers.
@@ -154,6 +185,7 @@ class KernelWriter {
   const Graph& graph_;
   const Places& places_;
   bool on_gpu_;
+  Names step_;  // the level of the current kernel's Step phases
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "rewrite/factor_stencil.h"
 #include "rewrite/hoist_interpolation.h"
 #include "rewrite/inline_updates.h"
+#include "rewrite/merge_reduction.h"
 #include "rewrite/rfactor.h"
 #include "rewrite/wrap.h"
 #include "schedule/invocation.h"
@@ -221,6 +222,13 @@ void separate(Invocation& call) {
   schedule.stages.erase(schedule.stages.begin() + 1, end);
 }
 
+// The update's loops are new.
+void merge_reduction(Invocation& call) {
+  StageSchedule& stage = call.stage();
+  rewrite::merge_reduction(call.scheduled.pipeline, call.directive.func, call.directive.stage);
+  stage = default_schedule(call.func(), call.directive.stage);
+}
+
 void factor_stencil(Invocation& call) {
   rewrite::factor_stencil(call.scheduled.pipeline, std::string(call.func().name), call.result());
   schedule_new_funcs(call.scheduled);
@@ -240,6 +248,7 @@ std::vector<Method> rewrite_methods() {
       {"clone_in", "consumers...", [](Invocation& call) { wrap(call, rewrite::Wrapper::Clone); }},
       {"inline_updates", "", inline_updates},
       {"separate", "", separate},
+      {"merge_reduction", "", merge_reduction},
       {"factor_stencil", "", factor_stencil},
       {"hoist_interpolation", "x", hoist_interpolation},
       {"rfactor", "domain_var, new_var", rfactor},

@@ -36,7 +36,7 @@ class ContractionScheduler {
     vars_ = rewrite::var_names(func_);
     const Expr& where = update.domain.predicate;
     if (update.args != func_.stages[0].args || update.domain.vars.empty() ||
-        (where && (where->reads_memory || count_used(where, 0, func_.rank()) > 0))) {
+        (where && where->reads_memory)) {
       return false;
     }
     for (const ir::DomainVar& var : update.domain.vars) vars_.push_back(var.name);

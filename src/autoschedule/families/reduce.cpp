@@ -1,0 +1,174 @@
+#include "autoschedule/families/reduce.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "analysis/calls.h"
+#include "analysis/reduction.h"
+#include "autoschedule/sizes.h"
+#include "ir/visit.h"
+#include "rewrite/edit.h"
+#include "rewrite/inline_updates.h"
+
+namespace bromide::autoschedule {
+namespace {
+
+using Arg = ir::DirectiveArg;
+
+constexpr double kLongestWholeReduction = 81;
+constexpr double kFewestStepsForEach = 16;
+constexpr double kLongestPrivateScatter = 511;  // the Bins family takes longer ones
+constexpr int64_t kMostLanesOfARow = 256, kLongestMerge = 16;
+constexpr int kMostRounds = 4;
+
+// The narrowest element, if successive terms rather than neighbouring points are neighbours in
+// memory.
+std::optional<int> bytes_along_memory(const ir::Func& func, const ir::Definition& update) {
+  std::optional<int> bytes;
+  for (const ir::Expr& call : analysis::calls_in(update.values)) {
+    if (call->name == func.name || call->args.empty()) continue;
+    if (func.rank() > 0 && ir::uses_var(call[0], func.dims[0].var)) {
+      if (call->args.size() > 1) return std::nullopt;
+    } else if (ir::uses_var(call[0], update.domain.vars[0].name)) {
+      bytes = std::min(bytes.value_or(4), call.type().bytes());
+    }
+  }
+  return bytes;
+}
+
+int64_t power_of_two_below(double value) {
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max(value, 1.0))));
+}
+
+class ReductionSplitter {
+ public:
+  ReductionSplitter(Draft& draft, analysis::Estimator& estimate)
+      : draft_(draft), device_(draft.options.device), estimate_(estimate) {}
+
+  bool run() {
+    const auto shapes = estimate_shapes(with_promises_applied(draft_.pipeline()), estimate_);
+    bool changed = false;
+    for (const std::string& name : draft_.open_funcs()) {
+      if (!shapes.contains(name) || done_.contains(name)) continue;
+      for (int stage = 1; stage < std::ssize(draft_.func(name).stages); ++stage)
+        changed = split(name, stage, shapes.at(name)) || changed;
+    }
+    return changed;
+  }
+
+ private:
+  static Arg keep(Draft::Writer& writer, const std::string& var, const char* role) {
+    return Arg::list({Arg::name(var), Arg::name(writer.unused_var(role))});
+  }
+
+  // A lane is innermost in memory, so that the merge reads neighbours.
+  std::string make_part(Draft::Writer& writer, const ir::Func& func, const std::vector<Arg>& kept,
+                        bool has_lanes) {
+    const std::string part = writer.make("rfactor", "part", {Arg::list(kept)});
+    done_.insert(part);
+    if (has_lanes && func.rank() > 0)
+      draft_.at(part).call("reorder_storage",
+                           Names{kept[0].items[1].text} + rewrite::var_names(func));
+    return part;
+  }
+
+  bool split(const std::string& name, int stage, const Shape& shape) {
+    const ir::Func func = draft_.func(name);
+    const ir::Definition& update = func.stages[stage];
+    const auto reduction = analysis::as_reduction(func, stage);
+    const Shape domain = estimate_domain(update.domain, estimate_);
+    if (!reduction || volume(domain) <= kLongestWholeReduction || func.rank() + 3 > ir::kMaxRank ||
+        (reduction->rounds() && !draft_.may_reorder_floats(name))) {
+      return false;
+    }
+    const bool scatters = update.args != func.stages[0].args;
+    double points = 1;
+    for (int d = 0; d < func.rank(); ++d) {
+      if (func.is_pure_dim(stage, d)) points *= static_cast<double>(shape[d].extent);
+      if (!func.is_pure_dim(stage, d) && (!shape[d].is_fixed || !update.args[d]->reads_memory))
+        return false;
+    }
+    if (scatters && (!device_.is_gpu() || volume(domain) > kLongestPrivateScatter)) return false;
+    const double busy =
+        device_.is_gpu() ? 1024.0 * device_.multiprocessors : 64.0 * device_.cpu_cores;
+    double wanted = std::min(busy / points, volume(domain) / kFewestStepsForEach);
+
+    Draft::Writer writer = draft_.at(name, stage);
+    std::vector<Arg> kept;
+    int64_t lanes = 0;
+    auto outer = static_cast<double>(domain.back().extent);
+    const auto bytes = bytes_along_memory(func, update);
+    if (reduction->commutative && !scatters && bytes) {
+      lanes = count_lanes(domain, wanted);
+      // A GPU's thread takes a vector of neighbours at a time.
+      const int64_t run =
+          device_.is_gpu() && lanes > 0
+              ? std::min<int64_t>(16 / *bytes,
+                                  power_of_two_below(static_cast<double>(domain[0].extent) /
+                                                     static_cast<double>(lanes)))
+              : 1;
+      if (run > 1) writer.split(update.domain.vars[0].name, "run", run);
+      if (lanes > 0) {
+        kept.push_back(
+            keep(writer, writer.split(update.domain.vars[0].name, "lane", lanes), "lane"));
+        wanted /= device_.is_gpu() ? static_cast<double>(lanes) : 8;
+        if (domain.size() == 1) outer /= static_cast<double>(lanes * run);
+      }
+    }
+    const double chunks = std::min(wanted, outer);
+    if (chunks >= 4 && (kept.empty() || domain.size() > 1 || !device_.is_gpu())) {
+      const std::string& var = update.domain.vars.back().name;
+      writer.split(var, "step", static_cast<int64_t>((outer + chunks - 1) / chunks));
+      kept.push_back(keep(writer, var, "chunk"));
+    }
+    if (kept.empty()) return false;
+    make_part(writer, func, kept, lanes > 0);
+    if (device_.is_gpu() && kept.size() == 1 && lanes > 0 && lanes <= kMostLanesOfARow)
+      merge_lanes(func, stage, kept[0].items[0].text, lanes);
+    return true;
+  }
+
+  int64_t count_lanes(const Shape& domain, double wanted) const {
+    const auto row = static_cast<double>(domain[0].extent);
+    if (!device_.is_gpu())
+      return domain[0].extent >= device_.cpu_vector_bytes / 4 ? device_.cpu_vector_bytes / 4 : 0;
+    const double steps = domain.size() > 1 ? 4 : kFewestStepsForEach;
+    const int64_t lanes =
+        power_of_two_below(std::min(row / steps, std::max<double>(wanted, kMostLanesOfARow)));
+    return domain[0].extent >= 32 ? std::max<int64_t>(lanes, 8) : 0;
+  }
+
+  // Two short rounds, each written out, are as quick as a tree.
+  void merge_lanes(const ir::Func& func, int stage, const std::string& var, int64_t lanes) {
+    Names merges{func.name};
+    if (lanes > kLongestMerge) {
+      Draft::Writer writer = draft_.at(func.name, stage);
+      const std::string group = writer.split(var, "group", lanes >= 128 ? 16 : 8);
+      merges.push_back(make_part(writer, func, {keep(writer, group, "group")}, true));
+    }
+    for (const std::string& name : merges) {
+      if (rewrite::count_update_steps(draft_.func(name)).value_or(INT32_MAX) <= kLongestMerge)
+        draft_.at(name).call("inline_updates");
+    }
+  }
+
+  Draft& draft_;
+  const ir::DeviceProfile& device_;
+  analysis::Estimator& estimate_;
+  std::set<std::string> done_;
+};
+
+}  // namespace
+
+void split_reductions(Draft& draft, analysis::Estimator& estimate) {
+  ReductionSplitter splitter(draft, estimate);
+  const auto& funcs = draft.pipeline().funcs;
+  for (int round = 0; round < kMostRounds; ++round) {
+    if (std::none_of(funcs.begin(), funcs.end(),
+                     [](const ir::Func& func) { return func.has_updates(); }) ||
+        !splitter.run())
+      break;
+  }
+}
+
+}  // namespace bromide::autoschedule

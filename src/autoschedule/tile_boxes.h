@@ -1,0 +1,35 @@
+// What one block needs of each node of its kernel.
+#pragma once
+
+#include "autoschedule/thread_work.h"
+
+namespace bromide::autoschedule {
+
+class TileBoxes {
+ public:
+  /// `members` has the root first, and consumers before their producers.
+  TileBoxes(const Graph& graph, const Places& places, const std::vector<int>& members);
+
+  /// The extents of each member. The domain of the node `at_one_step`, if any, counts as a point.
+  std::vector<std::vector<double>> extents(const std::vector<double>& of_root,
+                                           int at_one_step) const;
+
+ private:
+  // Reads that differ only in their constants, as a stencil's do, count as one.
+  struct Window {
+    size_t producer = 0;  // among the members
+    const Read* read = nullptr;
+    std::vector<Span> offsets;
+  };
+  struct Reader {
+    size_t member = 0;
+    const Stage* stage = nullptr;
+    std::vector<Window> windows;
+  };
+
+  const Graph& graph_;
+  const std::vector<int>& members_;
+  std::vector<Reader> readers_;
+};
+
+}  // namespace bromide::autoschedule
