@@ -4,6 +4,7 @@
 // Usage: bromide-explore TARGET VARIATIONS (FILE.pipe [FILE.sched...])...
 #include <atomic>
 #include <cstdio>
+#include <future>
 #include <mutex>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -16,14 +17,15 @@
 #include "frontend/text/parse.h"
 #include "frontend/text/print.h"
 #include "reference/compare.h"
-#include "support/text.h"
+#include "schedule/variants.h"
 
 namespace bromide {
 namespace {
 
 using Kind = ProgramParameter::Kind;
 
-constexpr double kSecondsForEach = 0.02;
+constexpr double kSecondsForEach = 0.01;
+constexpr size_t kComparedAtOnce = 6;
 
 struct Trial {
   std::string path;
@@ -33,6 +35,8 @@ struct Trial {
 
   nlohmann::json record;
   std::unique_ptr<compile::Jit> jit;
+  std::promise<void> compiled;
+  std::future<std::string> difference;
 };
 
 class Explorer {
@@ -59,7 +63,10 @@ class Explorer {
         !seen_.insert(trial.path + printed).second && trial.variation != 0) {
       return;
     }
-    trial.jit = std::make_unique<compile::Jit>(*trial.pipeline, schedule, target_);
+    // Only the version for the parameters' usual values is run.
+    const schedule::Variant usual = schedule::split_variants(*trial.pipeline, schedule).front();
+    trial.jit = std::make_unique<compile::Jit>(
+        schedule::with_parameters(*trial.pipeline, usual.parameters), usual.directives, target_);
     trial.jit->compile();
   }
 
@@ -70,11 +77,6 @@ class Explorer {
     const std::vector<RawBuffer> results = trial.jit->allocate_outputs(call_->list());
     for (size_t i = 0; i < results.size(); ++i) call_->all(Kind::Output)[i]->buffer = results[i];
     trial.jit->call(call_->list());
-    if (expected_.empty()) expected_ = results;
-    for (size_t i = 0; i < results.size(); ++i) {
-      if (const auto wrong = reference::compare("output", expected_[i], results[i], {1e-3, 1}))
-        trial.record["differs"] = wrong->message();
-    }
     const BenchmarkResult times =
         trial.jit->program_for(call_->list()).benchmark(call_->list(), kSecondsForEach);
     trial.record["us"] = times.us_per_run;
@@ -83,6 +85,16 @@ class Explorer {
       trial.record["kernels"].push_back(
           {kernel.label, kernel.us, kernel.blocks, kernel.threads, kernel.shared_bytes});
     }
+    for (const RawBuffer& result : results) result.host();
+    if (expected_.empty()) expected_ = results;
+    trial.difference = std::async(std::launch::async, [results, expected = expected_] {
+      std::string text;
+      for (size_t i = 0; i < results.size(); ++i) {
+        if (const auto wrong = reference::compare("output", expected[i], results[i], {1e-3, 1}))
+          text += wrong->message();
+      }
+      return text;
+    });
   }
 
  private:
@@ -111,6 +123,13 @@ void attempt(Explorer& explorer, void (Explorer::*step)(Trial&), Trial& trial) {
   }
 }
 
+void report(Trial& trial) {
+  if (trial.difference.valid()) trial.record["differs"] = trial.difference.get();
+  if (trial.record.contains("us") || trial.record.contains("error"))
+    std::puts(trial.record.dump().c_str());
+  std::fflush(stdout);
+}
+
 void explore(const std::vector<std::string>& arguments) {
   std::vector<Trial> trials;
   for (auto path = arguments.begin() + 2; path != arguments.end(); ++path) {
@@ -124,19 +143,21 @@ void explore(const std::vector<std::string>& arguments) {
   }
   Explorer explorer(arguments[0]);
   std::atomic<size_t> next = 0;
-  std::vector<std::jthread> workers(std::thread::hardware_concurrency());
+  std::vector<std::jthread> workers(std::max(std::thread::hardware_concurrency(), 3U) - 2);
   for (std::jthread& worker : workers) {
     worker = std::jthread([&] {
-      for (size_t i = next++; i < trials.size(); i = next++)
+      for (size_t i = next++; i < trials.size(); i = next++) {
         attempt(explorer, &Explorer::compile, trials[i]);
+        trials[i].compiled.set_value();
+      }
     });
   }
-  workers.clear();
-  for (Trial& trial : trials) {
-    attempt(explorer, &Explorer::measure, trial);
-    if (trial.jit || trial.record.contains("error")) std::puts(trial.record.dump().c_str());
-    std::fflush(stdout);
-    trial.jit.reset();
+  for (size_t i = 0; i < trials.size() + kComparedAtOnce; ++i) {
+    if (i >= kComparedAtOnce) report(trials[i - kComparedAtOnce]);
+    if (i >= trials.size()) continue;
+    trials[i].compiled.get_future().wait();
+    attempt(explorer, &Explorer::measure, trials[i]);
+    trials[i].jit.reset();
   }
 }
 

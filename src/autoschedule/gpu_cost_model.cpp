@@ -241,7 +241,7 @@ class GpuCostModel final : public CostModel {
                      : std::min(kWarp, std::ceil(phase.extents[lane_dim] / tile.extents[lane_dim]));
     // The border's version loads element by element, from clamped addresses.
     const double border =
-        std::min(1.0, blocks.at_border + (work.is_clamped ? blocks.near_border : 0));
+        std::min(1.0, blocks.at_border + (work.is_clamped ? blocks.near_border + work.outside : 0));
     const bool has_whole_rows =
         divides(node, lane_dim, lane_dim < 0 ? 1 : static_cast<int>(phase.extents[lane_dim])) &&
         !work.is_clamped;

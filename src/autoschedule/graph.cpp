@@ -102,18 +102,18 @@ class GraphBuilder {
       Node& producer = graph_[read.producer];
       for (size_t d = 0; d < call->args.size(); ++d) {
         const Side& side = producer.shape[d];
-        const Span all{static_cast<double>(side.min),
-                       static_cast<double>(side.min + side.extent - 1)};
-        read.at.emplace_back(estimate_(call[d]), numbers, typical, all);
+        read.at.emplace_back(estimate_(call[d]), numbers, typical, span_of(side));
         if (side.is_fixed || producer.tiles == Node::Tiles::Irregular ||
             producer.kind == Node::Kind::Buffer) {
           continue;
         }
         const analysis::Interval reach = tile.of(call[d]);
         if (reach.bounded() && simplify_.upper_limit(reach.hi - reach.lo)) continue;
-        const bool is_row = d == 0 && !stage.domain.empty() && !read.at[d].is_gather;
+        const bool is_row = static_cast<int>(d) == producer.storage_order[0] &&
+                            !stage.domain.empty() && !read.at[d].is_gather;
         producer.tiles = is_row ? Node::Tiles::WholeRows : Node::Tiles::Irregular;
       }
+      node.outside = std::max(node.outside, share_outside(node, stage, read));
       if (producer.consumers.empty() || producer.consumers.back() != ids_.at(func.name)) {
         producer.consumers.push_back(ids_.at(func.name));
         node.producers.push_back(read.producer);
@@ -122,6 +122,19 @@ class GraphBuilder {
     }
     count_arithmetic(node, definition, numbers, stage);
     node.stages.push_back(std::move(stage));
+  }
+
+  double share_outside(const Node& node, const Stage& stage, const Read& read) const {
+    std::vector<Span> box;
+    for (const Shape* shape : {&node.shape, &stage.domain}) {
+      for (const Side& side : *shape) box.push_back(span_of(side));
+    }
+    double inside = 1;
+    for (size_t d = 0; d < read.at.size(); ++d) {
+      const auto extent = static_cast<double>(graph_[read.producer].shape[d].extent);
+      if (read.at[d].is_clamped) inside *= std::min(1.0, extent / read.at[d].over(box).extent());
+    }
+    return 1 - inside;
   }
 
   // Sums and clamps in a coordinate become address offsets, or vanish in the interior.

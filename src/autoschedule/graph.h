@@ -9,6 +9,10 @@
 
 namespace bromide::autoschedule {
 
+inline Span span_of(const Side& side) {
+  return {static_cast<double>(side.min), static_cast<double>(side.min + side.extent - 1)};
+}
+
 struct Read {
   int producer = 0;
   int element = 0;
@@ -48,6 +52,7 @@ struct Node {
   std::vector<int> storage_order;  // innermost first
 
   bool is_output = false;
+  double outside = 0;  // the share of its points that a boundary condition supplies
   double repeats = 1;  // how often a Settled node computes each of its points
   /// Whether its layout has a short dimension innermost, for consumers that gather from it.
   bool is_of_records = false;

@@ -105,7 +105,8 @@ class KernelPlanner::Kernel {
 
   std::vector<BlockShape> shapes_for(const Choice& choice) const {
     std::vector<BlockShape> shapes;
-    if ((needs_rows_ || has_reductions_) && choice.tile.lane_dim == 0)
+    if ((needs_rows_ || has_reductions_) && root_.rank() > 0 &&
+        choice.tile.lane_dim == root_.storage_order[0])
       shapes = model_.row_shapes(root_, choice.tile);
     if (needs_rows_ && !shapes.empty()) return shapes;
     for (BlockShape& shape : model_.block_shapes(root_, choice.tile, !phases_.empty()))

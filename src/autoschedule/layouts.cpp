@@ -1,5 +1,7 @@
 #include "autoschedule/layouts.h"
 
+#include <algorithm>
+
 #include "analysis/calls.h"
 #include "autoschedule/sizes.h"
 #include "ir/visit.h"
@@ -8,42 +10,56 @@ namespace bromide::autoschedule {
 namespace {
 
 constexpr int64_t kShortestRow = 16;
+// A producer this much smaller than another, such as a table of weights, has no say.
+constexpr double kNegligible = 4;
 
-// The Func's dimensions that run along the rows of what it reads, and -1 for a reduction.
-std::set<int> dimensions_along_rows(const Draft& draft, const ir::Func& func) {
-  std::set<int> found;
+// For each of the Func's dimensions, the size of the largest producer whose rows it runs along. The
+// last entry is for rows that only a reduction runs along.
+std::vector<double> sizes_along_rows(const Draft& draft, const ir::Func& func,
+                                     const std::map<std::string, Shape>& shapes) {
+  std::vector<double> sizes(func.dims.size() + 1);
   for (const ir::Definition& stage : func.stages) {
-    if (&stage != func.stages.data() && stage.args == func.stages[0].args) found.insert(-1);
     for (const ir::Expr& call : analysis::calls_in(stage.values)) {
-      if (call->name == func.name || call->args.size() < 2) continue;
+      if (call->name == func.name || call->args.size() < 2 || !shapes.contains(call->name))
+        continue;
       const bool is_func = draft.pipeline().find_func(call->name) != nullptr;
       const ir::Expr& along = call[is_func ? draft.schedule_of(call->name).storage_order[0] : 0];
-      for (int d = 0; d < func.rank(); ++d) {
-        if (ir::any_node(stage.args[d], [&](const ir::Expr& e) {
-              return e.op() == ir::Op::Var && ir::uses_var(along, e->name);
-            })) {
-          found.insert(d);
-        }
-      }
+      const auto runs_along = [&](const ir::Expr& arg) {
+        return ir::any_node(arg, [&](const ir::Expr& e) {
+          return e.op() == ir::Op::Var && ir::uses_var(along, e->name);
+        });
+      };
+      double& size = sizes[std::find_if(stage.args.begin(), stage.args.end(), runs_along) -
+                           stage.args.begin()];
+      size = std::max(size, volume(shapes.at(call->name)));
     }
   }
-  return found;
+  return sizes;
+}
+
+bool has_sweep(const ir::Func& func) {
+  return std::any_of(func.stages.begin(), func.stages.end(), [&](const ir::Definition& stage) {
+    return stage.args != func.stages[0].args;
+  });
 }
 
 }  // namespace
 
 void follow_layouts(Draft& draft, analysis::Estimator& estimate) {
-  // A CPU's vectors run across the lines of a scan, which is why people transpose them.
-  if (!draft.options.device.is_gpu()) return;
-  std::map<std::string, Shape> shapes;
+  const auto shapes = estimate_shapes(with_promises_applied(draft.pipeline()), estimate);
   for (const std::string& name : draft.open_funcs()) {
     const ir::Func& func = draft.func(name);
-    const std::set<int> along = dimensions_along_rows(draft, func);
-    if (along.size() != 1 || *along.begin() <= 0 || draft.pipeline().find_output(name) != nullptr)
+    // A CPU's vectors run across the lines of a scan, which is why people transpose them.
+    if (!shapes.contains(name) || func.rank() < 2 ||
+        draft.pipeline().find_output(name) != nullptr ||
+        (!draft.options.device.is_gpu() && has_sweep(func))) {
       continue;
-    if (shapes.empty()) shapes = estimate_shapes(with_promises_applied(draft.pipeline()), estimate);
-    const int inner = *along.begin();
-    if (!shapes.contains(name) ||
+    }
+    const std::vector<double> sizes = sizes_along_rows(draft, func, shapes);
+    const auto inner = std::max_element(sizes.begin(), sizes.end()) - sizes.begin();
+    const auto has_a_say = [&](double size) { return size * kNegligible >= sizes[inner]; };
+    if (inner == 0 || inner == func.rank() ||
+        std::count_if(sizes.begin(), sizes.end(), has_a_say) > 1 ||
         std::min(shapes.at(name)[0].extent, shapes.at(name)[inner].extent) < kShortestRow) {
       continue;
     }

@@ -14,7 +14,7 @@ namespace {
 using ir::Expr;
 using ir::Op;
 
-constexpr int kMostRounds = 4;
+constexpr int kMostRounds = 8;
 constexpr int kDeepestResult = 1500;
 constexpr int kMostOpsToSpecialize = 12;
 

@@ -82,6 +82,7 @@ class Counter {
       if (is_stored(places_[id])) {
         add_loads(id, demand, times);
       } else if (node.kind == Node::Kind::Pure) {
+        work.outside = std::max(work.outside, node.outside);
         add_stage(node.stages[0], demand.visits, demand.motion, times, demands);
       } else if (places_[id] == Place::Thread) {
         accumulate_hull(id, demand, times);
@@ -297,6 +298,7 @@ ThreadWork count_work(const Graph& graph, const Places& places, int id, const Re
   if (tile.lane_dim >= 0) motion.lane[tile.lane_dim] = tile.extents[tile.lane_dim];
   if (tile.row_dim >= 0) motion.row[tile.row_dim] = tile.extents[tile.row_dim];
   const Visit corner = interior_corner(node, tile.extents);
+  counter.work.outside = node.outside;
   if (node.kind == Node::Kind::Accumulated) {
     counter.accumulate(id, corner, tile.extents, motion, 1);
   } else {

@@ -48,6 +48,7 @@ struct ThreadWork {
   double live_values = 0;  // that wait in registers for a later use
   double iterations = 0;   // of serial loops, each waiting for its loads
   bool is_clamped = false;
+  double outside = 0;  // the share of threads beyond an image's edge
   int narrowest_bytes = 8;
   /// The Accumulated nodes in the thread's registers, the Func itself included. A tile has lane and
   /// row dimensions only where it adjoins the next thread's.

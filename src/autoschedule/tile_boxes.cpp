@@ -5,10 +5,6 @@
 namespace bromide::autoschedule {
 namespace {
 
-Span span_of(const Side& side) {
-  return {static_cast<double>(side.min), static_cast<double>(side.min + side.extent - 1)};
-}
-
 Span hull(const Span& a, const Span& b) { return {std::min(a.lo, b.lo), std::max(a.hi, b.hi)}; }
 
 }  // namespace
