@@ -134,9 +134,10 @@ std::string BodyPrinter::value(const Expr& e) {
     return known->second.text;
   const std::string text = compute(e);
   if (e->args.empty() || (e.op() == Op::Load && arrays_.at(e->name).is_variable)) return text;
-  // A load inside a conditional expression would need a masked vector load.
-  const bool needs_name =
-      uses_[e] > 1 || text.size() > kLongestInlineText || e.op() == Op::Load || e.op() == Op::Print;
+  // A load inside a conditional expression would need a masked vector load, and a shuffle
+  // would miss some lanes.
+  const bool needs_name = uses_[e] > 1 || text.size() > kLongestInlineText || e.op() == Op::Load ||
+                          e.op() == Op::Print || e.op() == Op::Shuffle;
   return needs_name ? constant_for(e, text) : text;
 }
 

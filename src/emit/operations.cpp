@@ -22,6 +22,16 @@ std::string infix(const std::string& a, std::string_view op, const std::string& 
   return concat('(', a, ' ', op, ' ', b, ')');
 }
 
+// Only CUDA kernels have these. The mask names the thread's own group of lanes.
+std::string shuffle(const Expr& e, const std::string& value, const std::string& lane) {
+  const int64_t width = e->index;
+  const std::string mask =
+      width == 32 ? "~0u" : concat((1U << width) - 1, "u << (threadIdx.x & ", 32 - width, ')');
+  const bool widens = !e.type().is_float() && e.type().bits() < 32;
+  return concat("((", value_type(e.type()), ")__shfl_sync(", mask, widens ? ", (i32)" : ", ", value,
+                ", ", lane, ", ", width, "))");
+}
+
 // C promotes narrow operands, so their results are cut back.
 std::string narrowed(Type type, const std::string& value) {
   return type.bits() < 32 ? concat("((", value_type(type), ')', value, ')') : value;
@@ -75,6 +85,7 @@ std::string Operations::apply(const Expr& e, std::span<const std::string> args) 
     case Op::Random: return random(e, args);
     case Op::Lane: return lane(e, a);
     case Op::Pack: return pack(e, args);
+    case Op::Shuffle: return shuffle(e, a, b);
     default: break;
   }
   if (e[0].type().is_float())

@@ -97,10 +97,11 @@ enum class Op : uint8_t {
   Print,           // (value, condition, items...): value; prints a line if the condition holds
 
   // Kernels only.
-  Load,   // name[args[0]], counted in scalars; a vector type loads neighbours from an aligned place
-  Lane,   // lane `index` of a vector
-  Pack,   // a vector of its args
-  Thread  // the position in the block; with `index` 1 to 3, the block's in the grid
+  Load,  // name[args[0]], counted in scalars; a vector type loads neighbours from an aligned place
+  Lane,  // lane `index` of a vector
+  Pack,  // a vector of its args
+  Thread,   // the position in the block; with `index` 1 to 3, the block's in the grid
+  Shuffle,  // (value, lane): the value that this lane has, of a group of `index` threads
 };
 
 /// In kernels, the `index` of a Div or Mod that may take a cheaper form: an integer one whose

@@ -57,6 +57,7 @@ struct StmtNode {
 
   /// For; on a Launch, GpuBlock or (for the CPU) Parallel.
   LoopKind loop = LoopKind::Serial;
+  bool lanes = false;  // a For over GPU threads that are neighbours in a warp
   /// A For or Launch over GPU blocks: the threads of a block, or 0 while that is open.
   int block_size = 0;
   bool carries = false;          // For: it runs along a parallel scan

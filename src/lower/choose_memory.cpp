@@ -42,6 +42,7 @@ class Chooser {
     };
     if (s->kind != StmtKind::Realize) return descend(s);
     Storage& storage = program_.storage.at(s->name);
+    if (storage.is_in_lanes) return descend(s);
     const Memory asked = storage.memory;
     const int64_t bytes = constant_bytes(storage).value_or(INT64_MAX);
     if (launch_->loop != ir::LoopKind::GpuBlock) {

@@ -126,6 +126,7 @@ class NestBuilder {
                         .var = loop.name,
                         .stage = stage_,
                         .loop = kind,
+                        .lanes = loop.lanes,
                         .block_size = schedule_.block_size,
                         .carries = schedule_.is_parallel_scan && !loop.independent});
       offsets_[loop.id] = {simplify_(counter), simplify_(counter)};

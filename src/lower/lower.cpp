@@ -29,11 +29,13 @@ constexpr Pass kPasses[] = {
     {"share_scans", share_scans},
     {"sink_vector_loops", sink_vector_loops},  // Adds dimensions, so before memory is sized.
     {"form_kernels", form_kernels},
+    {"spread_over_lanes", spread_over_lanes},
     {"choose_memory", choose_memory},
     {"split_borders", split_borders},  // Needs to know which stores are private.
     {"flatten_storage", flatten_storage},
     {"unroll_loops", unroll_loops},
     {"forward_stores", forward_stores},
+    {"converge_shuffles", converge_shuffles},  // Needs the constant registers that unrolling makes.
     {"scalarize_arrays", scalarize_arrays},
     {"combine_accesses", combine_accesses},  // Needs the constant offsets that unrolling makes.
     {"share_memory", share_memory},          // Must see every shared access, and the phases.

@@ -37,6 +37,11 @@ void sink_vector_loops(Program& program);
 /// each a nest of thread loops.
 void form_kernels(Program& program);
 
+/// On CUDA, keeps what a `gpu_lanes` loop computes in those lanes' registers. A Shuffle of a Call
+/// then reads the other lane's element at the coordinates that the reader works out.
+///   realize f[128]: lane t: f(4 * t + 5)    =>    realize f[4]: lane t: shuffle(f(1), t + 1)
+void spread_over_lanes(Program& program);
+
 /// Decides on registers, shared memory or scratch memory for what kernels store. Where only the
 /// call can tell whether shared memory is enough, the kernel gets a version for either case.
 void choose_memory(Program& program);
@@ -56,6 +61,10 @@ void unroll_loops(Program& program);
 ///   f[i] += f[i - 1]; f[i + 1] += f[i]    =>    a = f[i] + f[i - 1]; b = f[i + 1] + a; f[i] = a;
 ///   ...
 void forward_stores(Program& program);
+
+/// Makes all lanes of a group run each shuffle together, and on the same register.
+///   if t < 30: g[t] = shuffle(f[1], t + 1)    =>    v = shuffle(f[1], t + 1); if t < 30: g[t] = v
+void converge_shuffles(Program& program);
 
 /// Makes a variable of each element of a private array that only constants index.
 void scalarize_arrays(Program& program);

@@ -43,6 +43,7 @@ struct Storage {
   std::vector<ir::Expr> extents;  // if Internal, in memory order, innermost first
   ir::Memory memory = ir::Memory::Global;
   bool outlives_kernels = true;
+  bool is_in_lanes = false;  // the extents are those of one lane's share
   ir::Expr needed;  // if defined and false, the extents mean nothing and no memory is taken
 };
 

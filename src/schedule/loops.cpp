@@ -82,8 +82,9 @@ class Nest {
     stage_.loops = std::move(order);
   }
 
-  void mark(const std::string& name, LoopKind kind) {
+  void mark(const std::string& name, LoopKind kind, bool lanes = false) {
     Loop& loop = stage_.loops[find(name)];
+    loop.lanes = lanes;
     loop.kind = kind;
     loop.location = call_.directive.location;
   }
@@ -238,6 +239,11 @@ void mark_gpu(Invocation& call) {
   skip_device_api(call);
 }
 
+void gpu_lanes(Invocation& call) {
+  Nest(call).mark(call.name(), LoopKind::GpuThread, true);
+  skip_device_api(call);
+}
+
 void split(Invocation& call) {
   const Names names = call.names();
   if (names.size() != 3) call.refuse_arguments();
@@ -338,7 +344,7 @@ std::vector<Method> loop_methods() {
       {"unroll", "x[, factor[, tail]]", mark_or_split<LoopKind::Unrolled>},
       {"gpu_blocks", "x[, y[, z]]", mark_gpu<LoopKind::GpuBlock>},
       {"gpu_threads", "x[, y[, z]]", mark_gpu<LoopKind::GpuThread>},
-      {"gpu_lanes", "x", mark_gpu<LoopKind::GpuThread>},
+      {"gpu_lanes", "x", gpu_lanes},
       {"gpu_tile", kTileUsage, gpu_tile},
       {"gpu", "blocks..., threads...", gpu},
       {"gpu_single_thread", "", gpu_single_thread},

@@ -24,6 +24,7 @@ struct Loop {
   bool reduces = false;     // derives from a domain's variable
   bool independent = true;  // its iterations touch different elements
   ir::Location location;    // of the directive that set `kind`
+  bool lanes = false;       // its GPU threads are neighbours in a warp
 };
 
 /// whole = outer * factor + inner. For a fuse, `whole` is made from the other two.
