@@ -59,7 +59,7 @@ td a { display: block; max-width: 16em; overflow: hidden; text-overflow: ellipsi
   font-weight: var(--row, 400) }
 .number { text-align: right }
 .share { width: 30% } .share div { height: 8px; border-radius: 4px; background: var(--root) }
-article { display: none; padding: 16px 24px 24px; overflow: auto }
+article { display: none; padding: 16px 24px 24px; overflow: auto; outline: none }
 article:target, aside:not(:has(:target)) .first { display: block }
 summary { cursor: pointer; overflow-wrap: anywhere }
 pre { margin: 0; padding: 10px 12px; border-radius: 6px; background: var(--well); font: var(--code);
