@@ -52,7 +52,8 @@ class Explorer {
           *trial.pipeline, {}, {.device = device_, .variation = trial.variation});
       schedule = chosen.schedule;
       for (const autoschedule::KernelForecast& kernel : chosen.kernels)
-        trial.record["forecast"].push_back({kernel.root, kernel.microseconds, kernel.limit});
+        trial.record["forecast"].push_back(
+            {kernel.root, kernel.microseconds, kernel.limit, kernel.measures});
     } else {
       trial.record["file"] = trial.schedule_file;
       schedule = text::load_schedule(trial.schedule_file, *trial.pipeline);

@@ -24,7 +24,8 @@ struct Options {
 struct KernelForecast {
   std::string root;  // the Func that the kernel stores
   double microseconds = 0;
-  std::string limit;  // such as "memory" or "arithmetic"
+  std::string limit;             // such as "memory" or "arithmetic"
+  std::vector<double> measures;  // see bench/explore/fit.py
 };
 
 struct Result {

@@ -23,6 +23,8 @@ struct BlockShape {
   std::vector<int> threads;     // along each of the root's dimensions
   int size = 1;                 // fewer than those take several rounds
   bool has_whole_rows = false;  // however long they are
+  /// The block is one warp, whose lanes keep the phases in their registers and shuffle the halos.
+  bool is_in_lanes = false;
 
   bool operator==(const BlockShape&) const = default;
 };
@@ -60,12 +62,21 @@ class CostModel {
   /// Likewise for blocks that take whole rows, as a reduction along them needs.
   virtual std::vector<BlockShape> row_shapes(const Node& root, const RegisterTile& tile) const = 0;
 
+  /// The lanes that can exchange registers; 0 if none can.
+  virtual int lane_count() const { return 0; }
+
   /// Ranks the register tiles of one phase. Lower is better, and infinity is out of the question.
   virtual double phase_cost(const Places& places, const Phase& phase,
                             const Blocks& blocks) const = 0;
   /// The last phase is the root's.
   virtual Prediction kernel_time(const Places& places, const std::vector<Phase>& phases,
                                  const Blocks& blocks) const = 0;
+  /// The numbers behind `kernel_time`, for fitting its weights.
+  virtual std::vector<double> measures(const Places& /*places*/,
+                                       const std::vector<Phase>& /*phases*/,
+                                       const Blocks& /*blocks*/) const {
+    return {};
+  }
   /// In microseconds, for an update whose loops are given.
   virtual double update_time(const Places& places, const ThreadWork& iteration,
                              double iterations) const = 0;

@@ -89,7 +89,7 @@ class CpuCostModel final : public CostModel {
     const double spilled =
         std::max(0.0, work.live_values - (device_.cpu_vector_bytes == 64 ? 26 : 12)) *
         std::max(work.iterations, 1.0);
-    double loads = stores + 2 * spilled;
+    double loads = stores + 2 * spilled + 3 * lanes_ * work.scatters;
     // With phases in its loop, a reduction keeps its totals in the tile's memory.
     const bool is_stepped = places[phase.node] == Place::Root && blocks.steps > 0;
     for (const auto& [id, totals] : work.accumulators) {

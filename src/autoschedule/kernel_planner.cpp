@@ -13,6 +13,7 @@ namespace {
 
 constexpr double kRejected = 1e12;
 constexpr double kSectorBytes = 32;
+constexpr double kFewestPointsInLanes = 16, kMostPointsInLanes = 128;
 // A stored Func beyond this may not fit the device at all.
 constexpr double kComfortableBytes = 1.5e9;
 
@@ -66,6 +67,8 @@ class KernelPlanner::Kernel {
 
   KernelPlan try_all() {
     for (const Choice& choice : root_choices_) try_shapes(choice);
+    try_lanes(1);
+    best_.measures = model_.measures(places_, best_.phases, best_.blocks);
     return finished();
   }
 
@@ -80,7 +83,7 @@ class KernelPlanner::Kernel {
         root_choices_.begin(), root_choices_.end(),
         [&](const Choice& a, const Choice& b) { return distance(a) < distance(b); }));
     const Choice* first = best_choice_;
-    const BlockShape liked = best_.shape;
+    const BlockShape liked = best_.blocks.shape;
     for (const Choice& choice : root_choices_) {
       if (&choice == first) continue;
       const std::vector<BlockShape> shapes = shapes_for(choice);
@@ -93,6 +96,7 @@ class KernelPlanner::Kernel {
                                          }));
     }
     if (best_choice_ != first) try_shapes(*best_choice_);
+    try_lanes(kFewestPointsInLanes);
     return finished();
   }
 
@@ -138,7 +142,11 @@ class KernelPlanner::Kernel {
     const bool is_sound = choice.work.is_feasible && (shape.has_whole_rows || !needs_rows_) &&
                           (steppers_.empty() || can_step(choice, shape));
     if (!is_sound && best_choice_ != nullptr) return;
-    KernelPlan candidate = evaluate(choice, shape);
+    keep_if_best(choice, evaluate(choice, shape), is_sound);
+  }
+
+  void keep_if_best(const Choice& choice, KernelPlan candidate, bool is_sound) {
+    const BlockShape& shape = candidate.blocks.shape;
     uint64_t identity = hash_combine(key_, &choice - root_choices_.data());
     for (const int threads : shape.threads) identity = hash_combine(identity, threads * shape.size);
     candidate.microseconds *=
@@ -218,7 +226,7 @@ class KernelPlanner::Kernel {
     for (int d = 0; d < root_.rank(); ++d)
       extents.push_back(shape.threads[d] * choice.tile.extents[d]);
     Blocks blocks = count_blocks(choice.tile, shape, extents);
-    KernelPlan plan{.shape = shape, .stepper = steppers_.empty() ? -1 : *steppers_.begin()};
+    KernelPlan plan{.stepper = steppers_.empty() ? -1 : *steppers_.begin()};
     const std::vector<std::vector<double>> needed = boxes_.extents(extents, -1);
     std::vector<std::vector<double>> in_step;
     if (plan.stepper >= 0) {
@@ -235,11 +243,83 @@ class KernelPlanner::Kernel {
       blocks.bytes_stored += bytes_of(graph_[id], phase.extents, 16);
       plan.phases.push_back(best_phase(inner, std::move(phase), blocks));
     }
-    plan.phases.push_back({members_[0], choice.tile, &choice.work, extents});
+    return with_time(std::move(plan), {members_[0], choice.tile, &choice.work, extents}, needed,
+                     blocks);
+  }
+
+  void try_lanes(double fewest_points) {
+    const auto suits = [&](const Inner& inner) {
+      const Node& node = graph_[members_[inner.member]];
+      return node.kind == Node::Kind::Pure && node.rank() > 0 && !node.is_of_records;
+    };
+    if (model_.lane_count() == 0 || phases_.empty() || needs_rows_ || !steppers_.empty() ||
+        root_.kind != Node::Kind::Pure || !std::all_of(phases_.begin(), phases_.end(), suits)) {
+      return;
+    }
+    for (const Choice& choice : root_choices_) {
+      if (!choice.work.is_feasible || choice.tile.lane_dim < 0 ||
+          choice.tile.points() < fewest_points)
+        continue;
+      if (auto plan = in_lanes(choice)) keep_if_best(choice, std::move(*plan), true);
+    }
+  }
+
+  // Every phase needs the same lanes, so the root leaves idle those that the widest halo takes.
+  std::optional<KernelPlan> in_lanes(const Choice& choice) {
+    const int lanes = model_.lane_count();
+    const auto extents_for = [&](int count) {
+      std::vector<double> extents(choice.tile.extents.begin(), choice.tile.extents.end());
+      extents[choice.tile.lane_dim] *= count;
+      return extents;
+    };
+    const auto half = boxes_.extents(extents_for(lanes / 2), -1);
+    const auto full = boxes_.extents(extents_for(lanes), -1);
+    KernelPlan plan;
+    int idle = 0;
+    for (const Inner& inner : phases_) {
+      const int id = members_[inner.member];
+      const std::vector<double>& needed = full[inner.member];
+      RegisterTile tile{{needed.begin(), needed.end()}, graph_[id].storage_order[0]};
+      const double run = (needed[tile.lane_dim] - half[inner.member][tile.lane_dim]) * 2 / lanes;
+      tile.extents[tile.lane_dim] = static_cast<int>(run);
+      tile.row_dim = graph_[id].rank() > 1 ? graph_[id].storage_order[1] : -1;
+      for (int d = 0; d < graph_[id].rank(); ++d) {
+        if (d != tile.lane_dim && needed[d] != half[inner.member][d]) return std::nullopt;
+      }
+      if (run < 1 || run != std::floor(run) || tile.points() > kMostPointsInLanes)
+        return std::nullopt;
+      const ThreadWork& work = work_in_lanes(inner, tile);
+      const double slack = reads_global(work, places_) ? run - 1 : 0;
+      idle = std::max(idle,
+                      static_cast<int>(std::ceil((needed[tile.lane_dim] + slack) / run)) - lanes);
+      plan.phases.push_back({id, tile, &work, needed});
+      plan.phases.back().extents[tile.lane_dim] = run * lanes;
+    }
+    if (3 * idle > lanes) return std::nullopt;
+    BlockShape shape{
+        .threads = std::vector<int>(root_.shape.size(), 1), .size = lanes, .is_in_lanes = true};
+    const int used = shape.threads[choice.tile.lane_dim] = (lanes - idle) / 2 * 2;
+    const Blocks blocks = count_blocks(choice.tile, shape, extents_for(used));
+    return with_time(std::move(plan), {members_[0], choice.tile, &choice.work, extents_for(used)},
+                     full, blocks);
+  }
+
+  const ThreadWork& work_in_lanes(const Inner& inner, const RegisterTile& tile) {
+    uint64_t key = inner.key;
+    for (const int extent : tile.extents) key = hash_combine(key, extent);
+    const auto [entry, is_new] = planner_.work_in_lanes_.try_emplace(key);
+    if (is_new) entry->second = count_work(graph_, places_, members_[inner.member], tile);
+    return entry->second;
+  }
+
+  KernelPlan with_time(KernelPlan plan, Phase root, const std::vector<std::vector<double>>& needed,
+                       Blocks blocks) const {
+    plan.phases.push_back(std::move(root));
     count_traffic(plan, needed, blocks);
     const Prediction prediction = model_.kernel_time(places_, plan.phases, blocks);
     plan.microseconds = prediction.microseconds;
     plan.limit = prediction.limit;
+    plan.blocks = std::move(blocks);
     return plan;
   }
 

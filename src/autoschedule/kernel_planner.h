@@ -11,7 +11,8 @@ struct KernelPlan {
   double microseconds = 0;
   const char* limit = "";
   std::vector<Phase> phases;  // producers first
-  BlockShape shape;
+  Blocks blocks;
+  std::vector<double> measures;
   int stepper = -1;  // the accumulator that has the Step phases in its loop
 };
 
@@ -51,6 +52,7 @@ class KernelPlanner {
   std::unordered_map<uint64_t, KernelPlan> sketches_;
   std::unordered_map<uint64_t, Choices> choices_;
   std::unordered_map<uint64_t, const Choice*> best_for_phase_;
+  std::unordered_map<uint64_t, ThreadWork> work_in_lanes_;
   std::vector<RegisterTile> hints_;  // each root's tile in its latest sketch
 };
 

@@ -125,11 +125,8 @@ class Counter {
         work.arithmetic += times * iterations * (3 + static_cast<double>(stage.reads.size()));
       }
       const std::vector<Visit> visits = points_of(corner, unrolled);
-      // An element chosen at run time is loaded and stored, not kept in a register.
-      if ((node.whole & ~stage.pure) != 0) {
-        work.arithmetic += times * iterations * 6 * static_cast<double>(visits.size());
-        work.iterations += times * iterations * 0.3 * static_cast<double>(visits.size());
-      }
+      if ((node.whole & ~stage.pure) != 0)
+        work.scatters += times * iterations * static_cast<double>(visits.size());
       evaluate(stage, visits, motion, times * iterations);
     }
   }
@@ -252,7 +249,9 @@ class Counter {
     for (const Visit& visit : demand.visits)
       origin = origin == 0 ? 0 : std::min(origin, visit.point[inner]);
     std::unordered_map<uint64_t, uint32_t> groups;
+    std::unordered_set<int32_t> columns;
     for (const Visit& visit : demand.visits) {
+      columns.insert(visit.point[inner]);
       Point group = visit.point;
       group[inner] =
           static_cast<int32_t>(std::floor(static_cast<double>(group[inner] - origin) / width));
@@ -260,6 +259,7 @@ class Counter {
       loads.elements += __builtin_popcount(visit.elements);
     }
     for (const auto& [group, elements] : groups) loads.vectors += __builtin_popcount(elements);
+    loads.columns = static_cast<double>(columns.size());
     work.code_size += loads.vectors;
     loads.elements *= times;
     loads.vectors *= times;
@@ -289,6 +289,11 @@ double RegisterTile::points() const {
   double count = 1;
   for (const int extent : extents) count *= extent;
   return count;
+}
+
+bool reads_global(const ThreadWork& work, const Places& places) {
+  return std::any_of(work.loads.begin(), work.loads.end(),
+                     [&](const Loads& loads) { return places[loads.producer] == Place::Root; });
 }
 
 ThreadWork count_work(const Graph& graph, const Places& places, int id, const RegisterTile& tile) {

@@ -38,11 +38,13 @@ struct Loads {
   /// How far apart the same load is, in each dimension, in the next thread and the next row.
   std::vector<double> lane_step, row_step;
   bool is_gather = false;
+  double columns = 1;  // the distinct positions in the producer's innermost dimension
 };
 
 struct ThreadWork {
   bool is_feasible = true;
   double arithmetic = 0;
+  double scatters = 0;  // updates of an element that is chosen at run time, and so in memory
   std::vector<Loads> loads;
   double code_size = 0;    // instructions, with loops counted once
   double live_values = 0;  // that wait in registers for a later use
@@ -54,6 +56,8 @@ struct ThreadWork {
   /// row dimensions only where it adjoins the next thread's.
   std::map<int, RegisterTile> accumulators;
 };
+
+bool reads_global(const ThreadWork& work, const Places& places);
 
 /// Covers only the pure definition of a Staged or Settled node.
 ThreadWork count_work(const Graph& graph, const Places& places, int node, const RegisterTile& tile);

@@ -20,32 +20,30 @@ class KernelWriter {
 
   void write(const KernelPlan& plan) {
     const Phase& last = plan.phases.back();
+    in_lanes_ = plan.blocks.shape.is_in_lanes;
     const Node& root = graph_[last.node];
-    draft_.forecasts.push_back({root.name, plan.microseconds, plan.limit});
+    draft_.forecasts.push_back({root.name, plan.microseconds, plan.limit, plan.measures});
     if (!root.is_output) draft_.at(root.name).call("compute_root");
     const std::string block = write_phase(last, &plan).blocks[0];
     if (plan.phases.size() > 1 && on_gpu_)
-      draft_.at(root.name).call("gpu_block_size", {}, {plan.shape.size});
+      draft_.at(root.name).call("gpu_block_size", {}, {plan.blocks.shape.size});
     for (auto phase = plan.phases.rbegin() + 1; phase != plan.phases.rend(); ++phase) {
       const Node& node = graph_[phase->node];
       draft_.at(node.name).call(
           "compute_at", places_[phase->node] == Place::Step ? step_ : Names{root.name, block});
+      if (in_lanes_) draft_.at(node.name).call("store_in", {}, {}, "MemoryType::Register");
       write_phase(*phase, nullptr);
       const int inner = node.rank() > 1 ? node.storage_order[0] : -1;
       const int step =
           (on_gpu_ ? 16 : draft_.options.device.cpu_vector_bytes) / node.element_bytes[0];
       // A tile that starts on a vector's boundary loads its inputs by whole vectors.
-      const auto is_global = [&](const Loads& loads) {
-        return places_[loads.producer] == Place::Root;
-      };
-      const std::vector<Loads>& loads = phase->work->loads;
       if (on_gpu_ && inner >= 0 && inner == phase->tile.lane_dim &&
           phase->tile.extents[inner] > 1 && !node.is_of_records &&
-          std::any_of(loads.begin(), loads.end(), is_global)) {
+          reads_global(*phase->work, places_)) {
         draft_.at(node.name).call("align_bounds", {node.vars[inner]},
                                   {std::min(phase->tile.extents[inner], step)});
       }
-      if (inner >= 0 && phase->extents[inner] >= 4 * step)
+      if (inner >= 0 && phase->extents[inner] >= 4 * step && !in_lanes_)
         draft_.at(node.name).call("align_storage", {node.vars[inner]}, {step});
     }
   }
@@ -88,8 +86,10 @@ class KernelWriter {
                              : roles.unrolled)
             .push_back(writer.split(node.vars[d], is_lane ? "lane" : "reg", registers));
       }
-      const bool is_whole = shape == nullptr || (is_lane && shape->has_whole_rows);
-      const int count = is_whole ? 0 : shape->threads[d] / (is_lane && !on_gpu_ ? lanes : 1);
+      const bool is_whole =
+          shape == nullptr ? is_lane || !in_lanes_ : is_lane && shape->has_whole_rows;
+      const int count =
+          is_whole || shape == nullptr ? 0 : shape->threads[d] / (is_lane && !on_gpu_ ? lanes : 1);
       if (count > 1)
         roles.threads.push_back(writer.split(node.vars[d], on_gpu_ ? "thread" : "tile", count));
       (is_whole ? roles.threads : roles.blocks).push_back(node.vars[d]);
@@ -106,7 +106,7 @@ class KernelWriter {
     writer.reorder((on_gpu_ ? roles.vector + roles.unrolled : roles.unrolled + roles.vector) +
                    roles.threads + steps + roles.blocks);
     writer.call_on_all("vectorize", roles.vector).call_on_all("unroll", roles.unrolled);
-    if (on_gpu_) writer.call_on_all("gpu_threads", roles.threads);
+    if (on_gpu_) writer.call_on_all(in_lanes_ ? "gpu_lanes" : "gpu_threads", roles.threads);
   }
 
   // `plan` is given for the root, whose remaining loops are the blocks.
@@ -121,9 +121,9 @@ class KernelWriter {
       writer.call("reorder_storage", order);
     }
     const Roles roles = split_loops(writer, node, phase.tile, cpu_lanes(phase),
-                                    plan == nullptr ? nullptr : &plan->shape);
+                                    plan == nullptr ? nullptr : &plan->blocks.shape);
     arrange(writer, roles);
-    writer.call_on_all(on_gpu_ ? "gpu_blocks" : "parallel", roles.blocks);
+    if (plan != nullptr) writer.call_on_all(on_gpu_ ? "gpu_blocks" : "parallel", roles.blocks);
 
     // A CPU's vector loop takes its producers inside, where lowering gives each lane its own.
     const std::string& level = on_gpu_ || roles.vector.empty() ? roles.threads[0] : roles.vector[0];
@@ -145,8 +145,10 @@ class KernelWriter {
     const Node& node = graph_[plan.stepper];
     const Phase& root = plan.phases.back();
     BlockShape shape{std::vector<int>(node.shape.size(), 1)};
-    if (tile.lane_dim >= 0) shape.threads[tile.lane_dim] = plan.shape.threads[root.tile.lane_dim];
-    if (tile.row_dim >= 0) shape.threads[tile.row_dim] = plan.shape.threads[root.tile.row_dim];
+    if (tile.lane_dim >= 0)
+      shape.threads[tile.lane_dim] = plan.blocks.shape.threads[root.tile.lane_dim];
+    if (tile.row_dim >= 0)
+      shape.threads[tile.row_dim] = plan.blocks.shape.threads[root.tile.row_dim];
     Names steps;
     for (const int stage : {0, 1}) {
       for (const ir::DomainVar& var : draft_.func(name).stages[stage].domain.vars)
@@ -185,6 +187,7 @@ class KernelWriter {
   const Graph& graph_;
   const Places& places_;
   bool on_gpu_;
+  bool in_lanes_ = false;
   Names step_;  // the level of the current kernel's Step phases
 };
 
