@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "ir/build.h"
 #include "lower/accesses.h"
 #include "lower/interior.h"
@@ -22,17 +24,15 @@ class BorderSplitter {
  public:
   explicit BorderSplitter(Program& program) : program_(program) {}
 
-  // A boundary condition is decided for the whole block, as nearly every warp would diverge. At a
-  // tail most threads are wholly in or out, so each decides for itself, unless that would part the
-  // loads of a few unrolled rounds.
-  Stmt on_gpu(const Stmt& s, int64_t block_size) {
+  // A phase decides for the whole block, so no warp diverges. One that is as long as a row always
+  // has a tail, so there each thread decides for itself.
+  Stmt on_gpu(const Stmt& s) {
     if (!s->is_loop(LoopKind::GpuThread))
-      return ir::map_children(s, [&](const Stmt& child) { return on_gpu(child, block_size); });
+      return ir::map_children(s, [&](const Stmt& child) { return on_gpu(child); });
     LoopNest nest = peel_loops(s, LoopKind::GpuThread);
-    int64_t threads = 1;
-    for (const Stmt& loop : nest.loops)
-      threads = std::min<int64_t>(threads * ir::as_int(loop->exprs[0]).value_or(0), INT32_MAX);
-    const bool by_thread = threads <= block_size && ir::any_stmt(s, &expands);
+    const auto is_open = [](const Stmt& loop) { return !ir::as_int(loop->exprs[0]); };
+    const bool by_thread =
+        std::any_of(nest.loops.begin(), nest.loops.end(), is_open) && ir::any_stmt(s, &expands);
     const Interior interior =
         find_interior(program_, nest.rebuilt(), by_thread ? Tests::GuardsByThread : Tests::Borders);
     const Stmt inside = trim_reductions(speculate(program_, interior.body));
@@ -91,7 +91,7 @@ void split_borders(Program& program) {
   BorderSplitter splitter(program);
   program.body = program.simplified(ir::rewrite_stmts(program.body, [&](const Stmt& s) {
     if (s->kind != StmtKind::Launch) return s;
-    return s->loop == LoopKind::GpuBlock ? splitter.on_gpu(s, s->block_size) : splitter.on_cpu(s);
+    return s->loop == LoopKind::GpuBlock ? splitter.on_gpu(s) : splitter.on_cpu(s);
   }));
 }
 
