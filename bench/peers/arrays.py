@@ -35,8 +35,10 @@ def fault_in(result: Any, workload: str, folder: Path) -> str:
     expected = np.load(folder / "expected.npy", mmap_mode="r")
     if result.shape != expected.shape:
         return f"wrong shape: {result.shape} for {expected.shape}"
-    largest = max(float(expected.max()), -float(expected.min()))
-    gap = float(np.abs(np.subtract(result, expected, dtype=np.float32)).max())
+    # In pieces that stay in the cache. NumPy's maximum keeps a NaN.
+    pieces = [np.array_split(np.asarray(a).reshape(-1), 512) for a in (result, expected)]
+    gaps = [np.abs(np.subtract(a, b, dtype=np.float32)).max() for a, b in zip(*pieces, strict=True)]
+    gap, largest = float(np.max(gaps)), max(float(expected.max()), -float(expected.min()))
     if largest > 0 and gap <= WORKLOADS[workload].tolerance * largest:
         return ""
     return f"wrong result: off by {gap:.3g}, where the largest value is {largest:.3g}"

@@ -33,8 +33,9 @@ class Session:
     def run(self, workloads: list[str], parts: list[str]) -> Iterator[Result]:
         entries = [(part, name) for part in parts for name in workloads if takes_part(part, name)]
         deadline = time.monotonic() + self.warm_seconds
-        cores = len(os.sched_getaffinity(0))
-        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(cores) as pool:
+        # Many of the tasks wait, for their data or for a driver.
+        tasks = 2 * len(os.sched_getaffinity(0))
+        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(tasks) as pool:
             data: dict[tuple[str, bool], Future[Path]] = {}
             # The frameworks compile longest, so they start first.
             queue = sorted(entries, key=lambda entry: entry[0] not in FRAMEWORKS)
@@ -47,11 +48,12 @@ class Session:
                 contestant.warm_up(max(deadline - time.monotonic(), 0))
                 return contestant, unbuilt
 
-            for part, name in queue:
+            for part, name in sorted(queue, key=lambda entry: entry[0] == LARGER):
                 key = (name, part == LARGER)
                 if key not in data:
                     data[key] = pool.submit(self.make_data, Path(scratch), *key)
-                warming[part, name] = pool.submit(warm_up, part, name, data[key])
+            for part, name in queue:
+                warming[part, name] = pool.submit(warm_up, part, name, data[name, part == LARGER])
             ready = [warming[entry].result() for entry in entries]
             spent = time.monotonic() - deadline + self.warm_seconds
             print(f"Compiled and checked in {spent:.0f} s.", file=sys.stderr, flush=True)
