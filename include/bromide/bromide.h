@@ -3,6 +3,7 @@
 
 #include <bromide/array_io.h>
 #include <bromide/boundary_conditions.h>
+#include <bromide/derivative.h>
 #include <bromide/func.h>
 #include <bromide/image_io.h>
 #include <bromide/pipeline.h>

@@ -24,6 +24,12 @@ std::shared_ptr<bromide_buffer> share_with_c(const RawBuffer& buffer);
 
 inline constexpr int AnyDims = -1;
 
+namespace detail {
+/// compat/HalideBuffer.h defines it.
+template <typename Buffer>
+struct HalideView;
+}  // namespace detail
+
 /// What `Buffer::dim` returns. It is also the range of its coordinates.
 class BufferDimension {
  public:
@@ -193,6 +199,17 @@ class Buffer : public RawBuffer {
     return Dims == AnyDims || other.dimensions() == Dims;
   }
   void reset() { *this = Buffer(); }
+
+  /// With Halide's headers: this view as a Halide::Runtime::Buffer, and as a halide_buffer_t. Both
+  /// are valid until this Buffer changes its shape or is destroyed.
+  template <typename Self = Buffer>
+  auto* get() const {
+    return detail::HalideView<Self>::of(*this, halide_view_);
+  }
+  template <typename Self = Buffer>
+  auto* raw_buffer() const {
+    return get<Self>()->raw_buffer();
+  }
 
   BufferDimension dim(int dimension) const { return BufferDimension(shape(dimension)); }
   int min(int dimension) const { return dim(dimension).min(); }
@@ -452,6 +469,8 @@ class Buffer : public RawBuffer {
     }
     return has_static_halide_type ? sum : sum * type().bytes();
   }
+
+  mutable std::shared_ptr<void> halide_view_;
 };
 
 }  // namespace bromide

@@ -11,6 +11,13 @@ namespace bromide {
 
 class FuncTupleElementRef;
 
+namespace detail {
+struct Anything {
+  template <typename T>
+  Anything(const T&) {}
+};
+}  // namespace detail
+
 class Func : public detail::LoopDirectives<Func>, public detail::Runnable {
  public:
   Func();
@@ -44,6 +51,13 @@ class Func : public detail::LoopDirectives<Func>, public detail::Runnable {
   int num_update_definitions() const;
   bool has_update_definition() const { return num_update_definitions() > 0; }
   std::vector<RVar> rvars(int update = 0) const;
+  bool is_extern() const { return false; }
+  template <typename... Args>
+  void define_extern(const std::string& function, const std::vector<detail::Anything>&,
+                     const Args&...) {
+    throw CompileError("define_extern is not supported, so '" + function +
+                       "' cannot be a stage. Call it between two pipelines.");
+  }
 
   OutputImageParam output_buffer() const;
   std::vector<OutputImageParam> output_buffers() const;
@@ -87,6 +101,18 @@ class Func : public detail::LoopDirectives<Func>, public detail::Runnable {
     return record("align_bounds", {x, multiple, remainder});
   }
 
+  // Bromide's own directives, which docs/schedules.md describes. Those that give a Func make it.
+  Func& inline_updates() { return record("inline_updates", {}); }
+  /// One of the Funcs that `inline_updates` makes, by the name that printed schedules give it.
+  Func step(const std::string& name) const;
+  Func separate() const;
+  Func factor_stencil() const;
+  Func hoist_interpolation(Loop x) const;
+  Func& fetch_ahead() { return record("fetch_ahead", {}); }
+  /// The directives that follow, of every Func, serve the calls with these parameter values.
+  Func& when(const Expr& condition) { return record("when", {condition}); }
+  Func& otherwise() { return record("otherwise", {}); }
+
   // Facts about the pipeline, which leave it to be scheduled automatically.
   Func& bound(Loop x, Size min, Size extent) { return record("bound", {x, min, extent}); }
   Func& bound_extent(Loop x, Size extent) { return record("bound_extent", {x, extent}); }
@@ -107,6 +133,9 @@ class Func : public detail::LoopDirectives<Func>, public detail::Runnable {
   Func& ring_buffer(Size extent) { return record("ring_buffer", {extent}); }
   Func& async() { return record("async", {}); }
   Func& memoize() { return record("memoize", {}); }
+  /// Bromide copies between devices wherever that is needed.
+  Func& copy_to_device(DeviceAPI = DeviceAPI::Default_GPU) { return *this; }
+  Func& copy_to_host() { return *this; }
   Func& no_profiling() { return *this; }
   Func& add_trace_tag(const std::string&) { return *this; }
   /// Bromide has no tracing. These say so on standard error, once.
@@ -226,20 +255,6 @@ template <typename... Results>
 void evaluate_may_gpu(const Tuple& values, Results*... results) {
   size_t element = 0;
   ((*results = evaluate_may_gpu<Results>(values[element++])), ...);
-}
-
-/// Automatic differentiation, which Bromide lacks: `propagate_adjoints` throws a CompileError.
-class Derivative {
- public:
-  template <typename Variable>
-  Func operator()(const Variable&, int = -1) const {
-    return Func();
-  }
-};
-template <typename... Args>
-Derivative propagate_adjoints(const Func&, const Args&...) {
-  throw CompileError(
-      "propagate_adjoints is not supported: Bromide cannot differentiate pipelines.");
 }
 
 }  // namespace bromide

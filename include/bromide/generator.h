@@ -49,9 +49,11 @@ namespace detail {
 /// Lets a generator use the language without naming its namespace.
 struct GeneratorNames {
   using Expr = bromide::Expr;
+  using DeviceAPI = bromide::DeviceAPI;
   using Func = bromide::Func;
   using GeneratorContext = bromide::GeneratorContext;
   using ImageParam = bromide::ImageParam;
+  using LoopAlignStrategy = bromide::LoopAlignStrategy;
   using LoopLevel = bromide::LoopLevel;
   using MemoryType = bromide::MemoryType;
   using Partition = bromide::Partition;
@@ -144,6 +146,11 @@ class GeneratorBase : public detail::GeneratorNames, private detail::GeneratorMe
   /// One list for each input.
   void apply_to(const std::vector<std::vector<detail::Binding>>& inputs);
 
+  template <typename... Items>
+  void add_requirement(const Expr& condition, const Items&... items) {
+    requirements_.push_back({condition, {detail::to_value(items)...}});
+  }
+
   /// For `configure`.
   template <typename T, typename... Args>
   Input<T>* add_input(const std::string& name, const Args&... args) {
@@ -178,6 +185,7 @@ class GeneratorBase : public detail::GeneratorNames, private detail::GeneratorMe
   AutoschedulerParams autoscheduler_;
   std::vector<std::unique_ptr<detail::Port>> added_ports_;
   std::vector<Argument> arguments_;
+  std::vector<std::pair<Expr, std::vector<Expr>>> requirements_;
   bool has_run_ = false;
 };
 

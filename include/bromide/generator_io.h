@@ -112,6 +112,11 @@ class FuncOutput : public FuncInput {
     return *this;
   }
 
+  FuncOutput& operator=(const ImageParam& input) {
+    (*this)(_) = input(_);
+    return *this;
+  }
+
   operator OutputImageParam() const { return output_buffer(); }
   ParameterDimension dim(int dimension) const { return output_buffer().dim(dimension); }
   Expr width() const { return dim(0).extent(); }

@@ -149,7 +149,19 @@ Expr widening_mul(const Expr& a, const Expr& b);
 Expr saturating_add(const Expr& a, const Expr& b);
 Expr saturating_sub(const Expr& a, const Expr& b);
 Expr halving_add(const Expr& a, const Expr& b);
+Expr halving_sub(const Expr& a, const Expr& b);
 Expr rounding_halving_add(const Expr& a, const Expr& b);
+Expr widening_shift_left(const Expr& a, const Expr& count);
+Expr widening_shift_right(const Expr& a, const Expr& count);
+/// To the nearest, with ties upwards.
+Expr rounding_shift_right(const Expr& a, const Expr& count);
+/// These saturate.
+Expr mul_shift_right(const Expr& a, const Expr& b, const Expr& count);
+Expr rounding_mul_shift_right(const Expr& a, const Expr& b, const Expr& count);
+// `a` is twice as wide as `b`.
+inline Expr widen_right_add(const Expr& a, const Expr& b) { return a + cast(a.type(), b); }
+inline Expr widen_right_sub(const Expr& a, const Expr& b) { return a - cast(a.type(), b); }
+inline Expr widen_right_mul(const Expr& a, const Expr& b) { return a * cast(a.type(), b); }
 
 Expr floor(const Expr& a);
 Expr ceil(const Expr& a);
@@ -206,6 +218,26 @@ template <typename... Rest>
 Expr print(const Expr& first, const Rest&... rest) {
   return print_when(Expr(true), first, rest...);
 }
+
+/// `value`. A call for which the condition fails is refused, with the other items as the message.
+/// The condition and the items may use only parameters and the shapes of buffers.
+Expr require(const Expr& condition, const std::vector<Expr>& value_then_items);
+template <typename... Items>
+Expr require(const Expr& condition, const Expr& value, const Items&... items) {
+  return require(condition, std::vector<Expr>{value, detail::to_value(items)...});
+}
+template <typename... Keys>
+Expr memoize_tag(const Expr& value, const Keys&...) {
+  return value;
+}
+
+namespace detail {
+/// The constant that `e` comes to, or else `e`.
+Expr folded(const Expr& e);
+/// Whether `e` is an integer constant, and which.
+bool is_integer_constant(const Expr& e, int64_t& value);
+bool is_constant(const Expr& e);
+}  // namespace detail
 
 namespace ConciseCasts {
 

@@ -20,9 +20,16 @@ class Pipeline : public detail::Runnable {
   std::vector<Func> outputs() const;
   /// Producers come before consumers.
   Func get_func(size_t index) const;
+  /// By the name that printed schedules use.
   Func get_func(const std::string& name) const;
   /// An input or a parameter, to give it a value.
   Parameter parameter(const std::string& name) const;
+  /// A call for which the condition fails is refused, with the items as the message.
+  void add_requirement(const Expr& condition, const std::vector<Expr>& items);
+  template <typename... Items>
+  void add_requirement(const Expr& condition, const Items&... items) {
+    add_requirement(condition, std::vector<Expr>{detail::to_value(items)...});
+  }
 
  private:
   friend struct detail::Access;

@@ -75,7 +75,8 @@ enum class OutputFileType {
   pipe,
   schedule,
   stmt,
-  stmt_html
+  stmt_html,
+  schedule_header
 };
 enum StmtOutputFormat { Text, HTML };
 
@@ -117,10 +118,11 @@ struct MachineParams {
   float balance;
 };
 
-/// The schedule as a `.sched` file would hold it; the string itself is that text too.
+/// The string itself is the schedule as a `.sched` file would hold it.
 struct AutoSchedulerResults : std::string {
   Target target;
   AutoschedulerParams autoscheduler_params;
+  /// The same as C++ statements, for a scope that has a Pipeline called `pipeline`.
   std::string schedule_source;
 };
 

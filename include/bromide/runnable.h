@@ -29,6 +29,10 @@ class Runnable {
   Realization realize(std::initializer_list<int32_t> sizes, const Target& target = {}) const {
     return realize(std::vector<int32_t>(sizes), target);
   }
+  template <typename... Rest, std::enable_if_t<(std::is_integral_v<Rest> && ...), int> = 0>
+  Realization realize(int first_size, Rest... sizes) const {
+    return realize(std::vector<int32_t>{first_size, static_cast<int32_t>(sizes)...});
+  }
   /// Into the given buffers, over their regions.
   void realize(const Realization& outputs, const Target& target = {}) const;
 

@@ -130,6 +130,8 @@ class LoopDirectives {
   }
   Self& fuse(Loop inner, Loop outer, Loop fused) { return record("fuse", {inner, outer, fused}); }
   Self& rename(Loop old, Loop fresh) { return record("rename", {old, fresh}); }
+  Self& reorder(Loop only) { return record("reorder", {only}); }
+  Self& reorder(std::initializer_list<VarOrRVar> loops) { return record_each("reorder", loops); }
   Self& reorder(Loops loops) { return record_each("reorder", loops); }
   template <typename... Rest>
   Self& reorder(Loop innermost, Loop next, const Rest&... rest) {
@@ -218,6 +220,9 @@ class LoopDirectives {
     return record("gpu_tile", {x, y, z, bx, by, bz, tx, ty, tz, w, h, d, tail, api});
   }
 
+  /// Bromide's own: the threads of each block of this stage's kernel.
+  Self& gpu_block_size(Size threads) { return record("gpu_block_size", {threads}); }
+
   Self& allow_race_conditions() { return record("allow_race_conditions", {}); }
   Self& atomic(bool trust_associativity = false) {
     return trust_associativity ? record("atomic", {Expr(true)}) : record("atomic", {});
@@ -247,6 +252,10 @@ class LoopDirectives {
     } else {
       return record("prefetch", {at, from, offset});
     }
+  }
+  template <typename Source>
+  Self& prefetch(const Source& source, Loop at, int offset = 1) {
+    return prefetch(source, at, at, offset);
   }
   Self& partition(Loop x, Partition policy) { return record("partition", {x, policy}); }
   Self& never_partition(Loops loops) { return record_each("never_partition", loops); }

@@ -43,6 +43,14 @@ class Type {
   constexpr bool is_scalar() const { return lanes_ == 1; }
   constexpr bool is_vector() const { return lanes_ != 1; }
 
+  /// Whether every value of `other` is one of this type.
+  constexpr bool can_represent(Type other) const {
+    if (lanes_ != other.lanes_ || is_handle() || other.is_handle()) return *this == other;
+    if (code_ == other.code_) return bits_ >= other.bits_;
+    if (is_float()) return code_ == Float && bits_ >= 2 * other.bits_;
+    return is_int() && other.is_uint() && bits_ > other.bits_;
+  }
+
   /// The lowest and highest value; infinite for floats. These need the compiler library.
   Expr min() const;
   Expr max() const;

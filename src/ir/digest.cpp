@@ -66,6 +66,7 @@ class Encoder {
   }
   void add(const Func& f) { put(f.name, f.dims, f.stages); }
   void add(const Output& o) { put(o.func, o.dims, o.alignment); }
+  void add(const Requirement& r) { put(r.condition, r.items); }
   void add(const DirectiveArg& a) { put(static_cast<int>(a.kind), a.text, a.value, a.items); }
   void add(const Directive& d) { put(d.func, d.stage, d.conditions, d.method, d.args, d.result); }
 
@@ -83,7 +84,8 @@ std::string digest_of(const Values&... values) {
 }  // namespace
 
 std::string digest(const Pipeline& p) {
-  return digest_of(p.name, p.inputs, p.constants, p.params, p.size_estimates, p.funcs, p.outputs);
+  return digest_of(p.name, p.inputs, p.constants, p.params, p.size_estimates, p.funcs, p.outputs,
+                   p.requirements);
 }
 
 std::string digest(const Schedule& schedule) { return digest_of(schedule); }

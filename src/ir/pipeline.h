@@ -113,6 +113,14 @@ struct Output {
   bool operator==(const Output&) const = default;
 };
 
+/// A call for which `condition` fails is refused. It and the items of the message use no Var and no
+/// Call. The first item is Text, and others may be.
+struct Requirement {
+  Expr condition;
+  std::vector<Expr> items;
+  bool operator==(const Requirement&) const = default;
+};
+
 /// A call passes the inputs, then the parameters, then a buffer for each element of each output.
 struct Pipeline {
   std::string name;
@@ -122,6 +130,7 @@ struct Pipeline {
   std::vector<SizeEstimate> size_estimates;
   std::vector<Func> funcs;  // producers before consumers
   std::vector<Output> outputs;
+  std::vector<Requirement> requirements;
 
   // Linear searches that give null for an unknown name.
   const Input* find_input(std::string_view wanted) const;

@@ -156,7 +156,7 @@ class KernelFormer {
           "be adjacent and outside all thread loops, with nothing computed between them. Reorder "
           "them, or use gpu_threads() for a Func that is computed within a block."));
     }
-    if (s->loop != LoopKind::GpuThread) return s;
+    if (s->loop != LoopKind::GpuThread) return inside_threads(s);
     const Stmt sunk = sink_loop(program_, s, [&](const Stmt& inner) {
       if (!inner->is_loop(LoopKind::GpuThread)) return !ir::has_loop(inner, LoopKind::GpuThread);
       const Expr& extent = inner->exprs[0];
@@ -165,6 +165,32 @@ class KernelFormer {
     if (sunk) return sunk;
     // Without a common extent the inner loops cannot share a block, and each thread runs its own.
     return ir::with_body(s, {with_serial(s->body[0], LoopKind::GpuThread)});
+  }
+
+  // An unrolled or reducing loop around nothing but the threads of its own stage can go inside
+  // them. That spares a barrier in each iteration, and lets the iterations share loads.
+  Stmt inside_threads(const Stmt& loop) const {
+    if (loop->loop != LoopKind::Unrolled && !is_reduction(loop)) return loop;
+    LoopNest nest = peel_loops(loop->body[0], LoopKind::GpuThread);
+    for (const Stmt& threads : nest.loops) {
+      if (threads->label != loop->label || threads->stage != loop->stage ||
+          !ir::as_int(threads->exprs[0]) || is_reduction(threads)) {
+        return loop;
+      }
+    }
+    if (nest.loops.empty() || loop->exprs[0]->reads_memory) return loop;
+    nest.body = ir::with_body(loop, {nest.body});
+    return nest.rebuilt();
+  }
+
+  // Also true of a loop that only a specialization has.
+  bool is_reduction(const Stmt& loop) const {
+    if (loop->stage == 0) return false;
+    for (const schedule::Loop& known :
+         program_.scheduled.funcs.at(loop->label).stages[loop->stage].loops) {
+      if (known.name == loop->var) return known.reduces;
+    }
+    return true;
   }
 
   // What is outside all thread loops runs on one thread.

@@ -44,6 +44,7 @@ class Resolver {
       program_.shapes.emplace(size, known != program_.shapes.end() ? Expr(known->second) : extent);
     }
     for (const ir::Param& param : pipeline_.params) check_range(param);
+    for (const ir::Requirement& requirement : pipeline_.requirements) add_check(requirement);
     for (ir::Func& func : pipeline_.funcs) resolve(func);
   }
 
@@ -134,6 +135,15 @@ class Resolver {
           << value;
     if (!ir::as_int(promise.value)) check << concat(" (", ir::to_string(promise.value), ')');
     check << ". Pass a buffer of that shape.";
+  }
+
+  void add_check(const ir::Requirement& requirement) {
+    Check& check = program_.check(program_.resolve(requirement.condition));
+    check << "a requirement of the pipeline fails:";
+    for (const Expr& item : requirement.items) {
+      if (item.op() != Op::Text) check << " " << program_.resolve(item);
+      if (item.op() == Op::Text && !item->name.empty()) check << " " << item->name;
+    }
   }
 
   void check_range(const ir::Param& param) {

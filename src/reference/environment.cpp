@@ -54,6 +54,17 @@ void check_range(const Environment& env, const ir::Param& param) {
   expect(param.highest, "most", {self, param.highest});
 }
 
+void check(const Environment& env, const ir::Requirement& requirement) {
+  if (env.value(requirement.condition).u != 0) return;
+  std::string message = "a requirement of the pipeline fails:";
+  for (const ir::Expr& item : requirement.items) {
+    const std::string text =
+        item.op() == Op::Text ? item->name : to_text(item.type(), env.value(item));
+    if (!text.empty()) message += " " + text;
+  }
+  throw RuntimeError(message);
+}
+
 Array view_of(const ir::Constant& constant) {
   Array array{constant.name, constant.type, {}, const_cast<char*>(constant.bytes->data())};
   int64_t stride = 1;
@@ -163,6 +174,7 @@ void Environment::bind_outputs(const std::vector<RawBuffer>& outputs) {
     }
   }
   for (const ir::Param& param : pipeline.params) check_range(*this, param);
+  for (const ir::Requirement& requirement : pipeline.requirements) check(*this, requirement);
   for (const ir::Input& input : pipeline.inputs) {
     check_promises(*this, "input", input.name, input.dims, shapes.at(input.name));
     check_alignment(input.name, arrays.at(input.name)[0].data, input.alignment);

@@ -15,8 +15,11 @@
 #include <iostream>
 #include <limits>
 #include <map>
+#include <numeric>
+#include <optional>
 #include <set>
 #include <sstream>
+#include <unordered_map>
 
 #include "HalideBuffer.h"
 
@@ -35,9 +38,15 @@
         return generator;                                                                   \
       });
 
+#define _halide_user_error Halide::Internal::Complaint() & std::ostringstream().flush()
+#define _halide_user_assert(condition) \
+  (condition) ? (void)0 : _halide_user_error << #condition " does not hold. "
+
 namespace Halide {
 
 using namespace bromide;
+
+using ExternFuncArgument = bromide::detail::Anything;
 
 inline bool exceptions_enabled() { return true; }
 
@@ -49,6 +58,37 @@ using Dimension = ParameterDimension;
 using Dim = LoopDescription;
 using bromide::GeneratorBase;
 using bromide::Parameter;
+
+struct Function : Func {
+  using Func::Func;
+};
+
+struct Complaint {
+  void operator&(std::ostream& text) const {
+    throw CompileError(static_cast<std::ostringstream&>(text).str());
+  }
+};
+
+inline std::string unique_name(const std::string& stem) { return stem + Var().name().substr(2); }
+inline std::string unique_name(char stem) { return unique_name(std::string(1, stem)); }
+
+template <typename T>
+Expr make_const(Type type, T value) {
+  return cast(type, Expr(value));
+}
+inline Expr make_zero(Type type) { return make_const(type, 0); }
+inline Expr make_one(Type type) { return make_const(type, 1); }
+
+// These know only about constants.
+inline Expr simplify(const Expr& e) { return bromide::detail::folded(e); }
+inline bool is_const(const Expr& e) { return bromide::detail::is_constant(e); }
+inline std::optional<int64_t> as_const_int(const Expr& e) {
+  int64_t value = 0;
+  return bromide::detail::is_integer_constant(e, value) ? std::optional(value) : std::nullopt;
+}
+inline bool can_prove(const Expr& condition) { return as_const_int(simplify(condition)) == 1; }
+inline bool is_const_zero(const Expr& e) { return is_const(e) && can_prove(e == 0); }
+inline bool is_const_one(const Expr& e) { return is_const(e) && can_prove(e == 1); }
 
 inline int generate_filter_main(int argc, char** argv) { return generator_main(argc, argv); }
 inline int generate_filter_main(int argc, char** argv, std::ostream& errors) {

@@ -114,3 +114,17 @@ class Buffer : public bromide::Buffer<T, Dims> {
 };
 
 }  // namespace Halide::Runtime
+
+template <typename T, int Dims>
+struct bromide::detail::HalideView<bromide::Buffer<T, Dims>> {
+  using View = Halide::Runtime::Buffer<T, Dims>;
+
+  static View* of(const bromide::Buffer<T, Dims>& buffer, std::shared_ptr<void>& kept) {
+    std::shared_ptr<void> known = std::atomic_load(&kept);
+    if (!known || !static_cast<View*>(known.get())->same_as(buffer)) {
+      const std::shared_ptr<void> fresh = std::make_shared<View>(RawBuffer(buffer));
+      if (std::atomic_compare_exchange_strong(&kept, &known, fresh)) known = fresh;
+    }
+    return static_cast<View*>(known.get());
+  }
+};

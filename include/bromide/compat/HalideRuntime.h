@@ -68,7 +68,54 @@ typedef struct halide_buffer_t {
   halide_dimension_t* dim;
   /* Halide::Runtime::Buffer keeps its bromide_buffer here, so that data can stay on a device. */
   void* padding;
+#ifdef __cplusplus
+  size_t number_of_elements() const {
+    size_t count = 1;
+    for (int d = 0; d < dimensions; ++d) count *= static_cast<size_t>(dim[d].extent);
+    return count;
+  }
+  bool is_bounds_query() const { return host == nullptr && padding == nullptr; }
+#endif
 } halide_buffer_t;
+
+/* What FUNCTION_metadata() gives: the arguments of FUNCTION and of FUNCTION_argv(). */
+typedef struct halide_scalar_value_t {
+  union {
+    bool b;
+    int8_t i8;
+    int16_t i16;
+    int32_t i32;
+    int64_t i64;
+    uint8_t u8;
+    uint16_t u16;
+    uint32_t u32;
+    uint64_t u64;
+    float f32;
+    double f64;
+    void* handle;
+  } u;
+} halide_scalar_value_t;
+
+enum halide_argument_kind_t {
+  halide_argument_kind_input_scalar = 0,
+  halide_argument_kind_input_buffer = 1,
+  halide_argument_kind_output_buffer = 2
+};
+
+typedef struct halide_filter_argument_t {
+  const char* name;
+  int32_t kind, dimensions;
+  halide_type_t type;
+  /* Each may be null. */
+  const halide_scalar_value_t *scalar_def, *scalar_min, *scalar_max, *scalar_estimate;
+  const int64_t* const* buffer_estimates; /* a min and an extent for each dimension */
+} halide_filter_argument_t;
+
+typedef struct halide_filter_metadata_t {
+  int32_t version, num_arguments;
+  const halide_filter_argument_t* arguments;
+  const char *target, *name;
+} halide_filter_metadata_t;
 
 enum halide_error_code_t { halide_error_code_success = 0, halide_error_code_generic_error = -1 };
 

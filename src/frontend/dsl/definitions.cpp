@@ -65,6 +65,13 @@ Stage assign(const FuncRef& target, std::optional<Op> op, const Tuple& tuple) {
   for (size_t i = 0; i < std::min(starts.size(), func->types.size()); ++i) {
     starts[i] = ir::make_int(func->types[i], 0);  // A declared type outranks the operand's.
   }
+  if (is_first && !op && std::ranges::any_of(values, rules::is_partly_undefined)) {
+    std::vector<ir::Expr> nothing;
+    for (const ir::Expr& value : values) nothing.push_back(ir::make(Op::Undef, value.type(), {}));
+    dsl::install(*func, rules::define(func->key, args, nothing, domains));
+    func->starts_as_update = true;
+    return assign(target, op, tuple);
+  }
   if (is_first) {
     dsl::install(*func, op ? rules::implicit_start(func->key, args, *op, starts, domains)
                            : rules::define(func->key, args, values, domains));
@@ -72,7 +79,7 @@ Stage assign(const FuncRef& target, std::optional<Op> op, const Tuple& tuple) {
   if (op) values = rules::compound_values(func->func, args, *op, operands);
   if (op || !is_first) rules::update(func->func, args, values, domains);
   domains.mark_used();
-  return Access::stage({func, static_cast<int>(func->func.stages.size()) - 1});
+  return Access::stage({func, Access::func(func).num_update_definitions()});
 }
 
 }  // namespace
@@ -99,8 +106,9 @@ std::vector<ir::Expr> dsl::call(const FuncPtr& func, std::vector<ir::Expr> args)
   // A wrapper or a clone has the values of its origin.
   FuncState* source = func.get();
   for (; source->origin != nullptr; source = source->origin) {
-    if (source->making.method == "rfactor")
-      fail("the Func that rfactor makes can be scheduled, but not called.");
+    const std::string& method = source->making.method;
+    if (method != "in" && method != "clone_in")
+      fail("the Func that ", method, " makes can be scheduled, but not called.");
   }
   args = rules::call_args(func->name, func->rank, expand_to_rank(std::move(args), func->rank));
   const std::shared_ptr<Entity> owner(

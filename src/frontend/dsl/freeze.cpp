@@ -62,6 +62,23 @@ bool resolve_level(ir::Directive& directive, const LevelState& level) {
   return true;
 }
 
+// Asking for a wrapper again records nothing, but each part after a `when` must make its own.
+ir::Schedule with_wrappers_in_each_part(const ir::Schedule& schedule) {
+  ir::Schedule result;
+  std::map<std::string, const ir::Directive*> made_in_parts, missing;
+  bool is_divided = false;
+  for (const ir::Directive& directive : schedule) {
+    if (directive.method == "when" || directive.method == "otherwise") {
+      is_divided = true;
+      missing = made_in_parts;
+    }
+    if (const auto making = missing.extract(directive.func)) result.push_back(*making.mapped());
+    if (is_divided && !directive.result.empty()) made_in_parts[directive.result] = &directive;
+    result.push_back(directive);
+  }
+  return result;
+}
+
 class Freezer {
  public:
   Freezer(const PipelineState& source, FixedBuffers fixed, std::vector<ParameterPtr> declared)
@@ -76,7 +93,9 @@ class Freezer {
     add_arguments();
     add_funcs();
     add_schedule();
+    for (const ir::Expr& requirement : source_.requirements) renamed(requirement);
     result_.pipeline.name = source_.name;
+    result_.names = std::move(names_);
     return std::move(result_);
   }
 
@@ -107,6 +126,7 @@ class Freezer {
       fail("the pipeline has ", funcs_.size(), " Funcs; the limit is ", ir::kMaxFuncs, ".");
     std::ranges::sort(directives_, {}, &RecordedDirective::order);
     for (RecordedDirective& entry : directives_) transform(entry.directive, look);
+    for (const ir::Expr& requirement : source_.requirements) look(requirement);
     for (const FuncPtr& func : source_.outputs) {
       std::vector<ir::BufferDim> dims =
           func->output ? func->output->dims : std::vector<ir::BufferDim>();
@@ -120,6 +140,7 @@ class Freezer {
 
   void gather_directives(const FuncState& func) {
     directives_.insert(directives_.end(), func.directives.begin(), func.directives.end());
+    if (func.making.method == "step") names_[func.key] = func.name;
     for (const std::unique_ptr<FuncState>& made : func.made) gather_directives(*made);
   }
 
@@ -141,7 +162,6 @@ class Freezer {
   }
 
   void name_everything() {
-    for (const RecordedDirective& entry : directives_) note_written(entry.directive.args);
     for (const FuncPtr& func : funcs_) {
       for (const Var& var : func->args) written_.insert(var.name());
     }
@@ -191,6 +211,11 @@ class Freezer {
 
   ir::Expr renamed(const ir::Expr& e) {
     const auto rule = [&](const ir::Expr& node) {
+      if (node.op() == Op::Print && node->index == kRequires) {
+        result_.pipeline.requirements.push_back(
+            {node[1], {node->args.begin() + 2, node->args.end()}});
+        return node[0];
+      }
       if (node->name.empty() || node.op() == Op::Text) return node;
       if (node.op() == Op::Var) return ir::make_var(var_name(node->name));
       if (!is_present(node)) {
@@ -287,6 +312,8 @@ class Freezer {
   }
 
   void add_schedule() {
+    // Only now, so that a directive can name a Func's unnamed Var as printed schedules do.
+    for (const RecordedDirective& entry : directives_) note_written(entry.directive.args);
     std::map<std::string, ir::Func*> funcs;
     for (ir::Func& func : result_.pipeline.funcs) funcs[func.name] = &func;
     for (RecordedDirective& entry : directives_) {
@@ -307,6 +334,7 @@ class Freezer {
       }
       result_.schedule.push_back(std::move(directive));
     }
+    result_.schedule = with_wrappers_in_each_part(result_.schedule);
   }
 
   const PipelineState& source_;

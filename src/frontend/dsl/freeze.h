@@ -16,6 +16,8 @@ struct Frozen {
   std::vector<ParameterPtr> arguments;
   /// For each declared argument, its place in `arguments`.
   std::vector<size_t> signature;
+  /// What each key is called in `pipeline`.
+  std::map<std::string, std::string> names;
 };
 
 /// What becomes of the Buffers that definitions use directly.

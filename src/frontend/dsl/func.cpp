@@ -27,6 +27,17 @@ const ir::Definition& stage_of(const Func& func, int stage) {
   return state.func.stages[stage];
 }
 
+std::string plain(const std::string& name) {
+  return dsl::is_made_up(name) ? name.substr(0, 1) : name;
+}
+
+Func rewritten(const Func& func, const char* method, const char* suffix,
+               std::vector<ir::DirectiveArg> args = {}) {
+  const std::string result = concat(plain(defined_state(func).name), suffix);
+  return Access::func(dsl::record(Access::func(func),
+                                  {.method = method, .args = std::move(args), .result = result}));
+}
+
 Func wrapper(const Func& func, const char* method, const std::vector<Func>& consumers) {
   const FuncState& state = defined_state(func);
   ir::Directive directive{.method = method};
@@ -44,9 +55,6 @@ Func wrapper(const Func& func, const char* method, const std::vector<Func>& cons
       return Access::func(dsl::FuncPtr(Access::func(func), made.get()));
     }
   }
-  const auto plain = [](const std::string& name) {
-    return dsl::is_made_up(name) ? name.substr(0, 1) : name;
-  };
   directive.result = concat(plain(state.name), "_", method);
   if (consumers.size() == 1) directive.result += "_" + plain(consumers[0].name());
   return Access::func(dsl::record(Access::func(func), std::move(directive)));
@@ -121,9 +129,11 @@ Expr Func::value() const {
 
 int Func::num_update_definitions() const {
   const FuncState* state = handle_.func.get();
-  while (state->making.method == "clone_in") state = state->origin;
+  while (state->making.method == "clone_in" || state->making.method == "separate")
+    state = state->origin;
   if (state->making.method == "rfactor") return 1;
-  return std::max(static_cast<int>(state->func.stages.size()) - 1, 0);
+  return std::max(static_cast<int>(state->func.stages.size()) - (state->starts_as_update ? 2 : 1),
+                  0);
 }
 
 std::vector<RVar> Func::rvars(int update) const {
@@ -156,6 +166,22 @@ Func Func::in(const std::vector<Func>& consumers) const { return wrapper(*this, 
 Func Func::clone_in(const std::vector<Func>& consumers) const {
   if (consumers.empty()) fail("clone_in needs at least one consumer.");
   return wrapper(*this, handle_.func->input != nullptr ? "in" : "clone_in", consumers);
+}
+
+Func Func::separate() const { return rewritten(*this, "separate", "_total"); }
+Func Func::factor_stencil() const { return rewritten(*this, "factor_stencil", "_rows"); }
+Func Func::hoist_interpolation(const VarOrRVar& x) const {
+  return rewritten(*this, "hoist_interpolation", "_row", {ir::DirectiveArg::name(x.name())});
+}
+
+Func Func::step(const std::string& name) const {
+  auto made = std::make_unique<FuncState>(name);
+  made->origin = handle_.func.get();
+  made->making.method = "step";
+  made->types = types();
+  made->args = args();
+  made->rank = dimensions();
+  return Func(dsl::FuncPtr(handle_.func, handle_.func->made.emplace_back(std::move(made)).get()));
 }
 
 Func& Func::set_estimates(const Region& estimates) {

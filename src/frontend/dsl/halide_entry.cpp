@@ -1,5 +1,10 @@
 #include "frontend/dsl/halide_entry.h"
 
+#include <cstring>
+
+#include "frontend/dsl/schedule_source.h"
+#include "frontend/text/constants.h"
+
 namespace bromide::dsl {
 namespace {
 
@@ -48,6 +53,47 @@ static const char* bromide_entry_pass(const struct halide_buffer_t* buffer,
 }
 )";
 
+constexpr std::string_view kMetadataTypes = R"(
+typedef struct {
+  const char* name;
+  int32_t kind, dimensions;
+  struct { uint8_t code, bits; uint16_t lanes; } type;
+  const void *preset, *lowest, *highest, *estimate;
+  const int64_t* const* estimates;
+} bromide_entry_argument;
+
+struct halide_filter_metadata_t {
+  int32_t version, count;
+  const bromide_entry_argument* arguments;
+  const char *target, *name;
+};
+)";
+
+// A pointer to the bytes of a constant, in the low end of a word.
+std::string pointer_to(const ir::Expr& e) {
+  if (!e || e.op() != ir::Op::Const) return "0";
+  std::string bytes;
+  text::append_element(bytes, e);
+  uint64_t word = 0;
+  std::memcpy(&word, bytes.data(), bytes.size());
+  return concat("&(const uint64_t){", word, "ull}");
+}
+
+std::string metadata_of(const rt::ArgumentInfo& argument, const ir::Pipeline& pipeline) {
+  using Kind = rt::ArgumentInfo::Kind;
+  const int kind = argument.kind == Kind::Scalar ? 0 : argument.kind == Kind::Input ? 1 : 2;
+  const ir::Param* param = kind == 0 ? pipeline.find_param(argument.name) : nullptr;
+  const ir::Param limits = param != nullptr ? *param : ir::Param();
+  const std::string estimates = join(argument.estimated_extents, ", ", [](int extent) {
+    return concat("&(const int64_t){0}, &(const int64_t){", extent, "}");
+  });
+  return concat("{", c_literal(argument.name), ", ", kind, ", ", argument.rank, ", {",
+                static_cast<int>(argument.type.code()), ", ", argument.type.bits(), ", 1}, ",
+                pointer_to(limits.default_value), ", ", pointer_to(limits.lowest), ", ",
+                pointer_to(limits.highest), ", ", pointer_to(limits.estimate), ", ",
+                estimates.empty() ? "0" : concat("(const int64_t* const[]){", estimates, "}"), "}");
+}
+
 }  // namespace
 
 compile::LibraryOptions halide_entry(const rt::Bundle& bundle, const Frozen& frozen,
@@ -57,7 +103,7 @@ compile::LibraryOptions halide_entry(const rt::Bundle& bundle, const Frozen& fro
   for (size_t i = frozen.arguments.size(); i < names.size(); ++i) order.push_back(i);
 
   // The definition numbers its parameters, so that users' names cannot meet its own.
-  std::vector<std::string> declared, defined;
+  std::vector<std::string> declared, defined, unpacked, described;
   std::string body;
   for (const size_t i : order) {
     const bool is_scalar = i < frozen.arguments.size() && !frozen.arguments[i]->is_buffer;
@@ -65,6 +111,9 @@ compile::LibraryOptions halide_entry(const rt::Bundle& bundle, const Frozen& fro
     const std::string type = is_scalar ? compile::c_type_name(scalar) : "struct halide_buffer_t*";
     declared.push_back(concat(type, " ", names[i]));
     defined.push_back(concat(type, " a", i));
+    unpacked.push_back(
+        concat(is_scalar ? concat("*(", type, "*)") : "", "argv[", unpacked.size(), "]"));
+    described.push_back(metadata_of(bundle.arguments[i], frozen.pipeline));
     if (is_scalar) {
       const char* kind = scalar.is_float() ? "real" : scalar.is_int() ? "int" : "uint";
       body += concat("  arguments[", i, "] = bromide_pass_", kind, "(a", i, ");\n");
@@ -74,8 +123,15 @@ compile::LibraryOptions halide_entry(const rt::Bundle& bundle, const Frozen& fro
     }
   }
   compile::LibraryOptions options{.function = function};
-  options.entry_includes = "#include <stdbool.h>\n#include <stdint.h>\n\nstruct halide_buffer_t;\n";
-  options.entry_declaration = concat("int ", function, "(", join(declared, ", "), ");\n");
+  options.entry_includes =
+      "#include <stdbool.h>\n#include <stdint.h>\n\nstruct halide_buffer_t;\nstruct "
+      "halide_filter_metadata_t;\n";
+  options.entry_declaration =
+      concat("int ", function, "(", join(declared, ", "), ");\n",
+             "\n/* The same, with a pointer to each argument; and their descriptions (see "
+             "HalideRuntime.h). */\n",
+             "int ", function, "_argv(void** argv);\nconst struct halide_filter_metadata_t* ",
+             function, "_metadata(void);\n");
   options.entry_source =
       concat("#include <stdbool.h>", kSupport, "\nint ", function, "(", join(defined, ", "),
              ") {\n", "  bromide_entry_view views[", names.size(),
@@ -86,6 +142,14 @@ compile::LibraryOptions halide_entry(const rt::Bundle& bundle, const Frozen& fro
              ")) error = bromide_last_error();\n",
              "  if (error) fprintf(stderr, \"%s: %s\\n\", __func__, error);\n  return error ? -1 : "
              "0;\n}\n");
+  options.entry_source +=
+      concat("\nint ", function, "_argv(void** argv) { return ", function, "(",
+             join(unpacked, ", "), "); }\n", kMetadataTypes,
+             "\nstatic const bromide_entry_argument bromide_entry_arguments[] = {\n",
+             join(described, ",\n"), "};\n\nconst struct halide_filter_metadata_t* ", function,
+             "_metadata(void) {\n", "  static const struct halide_filter_metadata_t all = {1, ",
+             order.size(), ", bromide_entry_arguments, ", c_literal(bundle.targets.at(0).target),
+             ", ", c_literal(function), "};\n  return &all;\n}\n");
   return options;
 }
 

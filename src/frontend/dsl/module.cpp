@@ -4,6 +4,7 @@
 #include "compile/library.h"
 #include "frontend/dsl/freeze.h"
 #include "frontend/dsl/halide_entry.h"
+#include "frontend/dsl/schedule_source.h"
 #include "frontend/text/print.h"
 #include "runtime/bundle_file.h"
 #include "support/files.h"
@@ -44,10 +45,9 @@ class Products {
       case File::c_header: return library(".h");
       case File::bundle: return rt::encode_bundle(bundle());
       case File::pipe: return text::print(frozen_.pipeline, frozen_.schedule);
-      case File::schedule:
-        return text::print_schedule(
-            compile::choose_schedule(frozen_.pipeline, frozen_.schedule, targets_[0], options_),
-            frozen_.pipeline);
+      case File::schedule: return text::print_schedule(schedule(), frozen_.pipeline);
+      case File::schedule_header:
+        return dsl::schedule_header(schedule(), frozen_.pipeline, function_);
       case File::stmt: return sources();
       case File::stmt_html: break;
     }
@@ -55,6 +55,10 @@ class Products {
   }
 
  private:
+  ir::Schedule schedule() const {
+    return compile::choose_schedule(frozen_.pipeline, frozen_.schedule, targets_[0], options_);
+  }
+
   const rt::Bundle& bundle() {
     if (!bundle_)
       bundle_ = compile::compile_bundle(frozen_.pipeline, frozen_.schedule, targets_, options_);

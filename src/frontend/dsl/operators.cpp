@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "frontend/dsl/state.h"
+#include "frontend/rules/facts.h"
 #include "frontend/rules/functions.h"
 
 namespace bromide {
@@ -168,6 +169,27 @@ Expr rounding_halving_add(const Expr& a, const Expr& b) {
   return cast(promoted_type(a, b), (widening_add(a, b) + 1) / 2);
 }
 
+Expr halving_sub(const Expr& a, const Expr& b) {
+  return cast(promoted_type(a, b), widening_sub(a, b) / 2);
+}
+Expr widening_shift_left(const Expr& a, const Expr& count) {
+  return cast(a.type().widen(), widened(a, "widening_shift_left") << count);
+}
+Expr widening_shift_right(const Expr& a, const Expr& count) {
+  return cast(a.type().widen(), widened(a, "widening_shift_right") >> count);
+}
+// Adding the last bit shifted out cannot overflow.
+Expr rounding_shift_right(const Expr& a, const Expr& count) {
+  const Expr bits = cast(a.type().with_code(Type::Int), count);
+  return (a >> bits) + select(bits > 0, (a >> (bits - 1)) & 1, cast(a.type(), 0));
+}
+Expr mul_shift_right(const Expr& a, const Expr& b, const Expr& count) {
+  return saturating_cast(promoted_type(a, b), widening_mul(a, b) >> count);
+}
+Expr rounding_mul_shift_right(const Expr& a, const Expr& b, const Expr& count) {
+  return saturating_cast(promoted_type(a, b), rounding_shift_right(widening_mul(a, b), count));
+}
+
 Expr abs(const Expr& a) { return wrap(rules::function(Op::Abs, unwrap(a))); }
 Expr popcount(const Expr& a) { return wrap(rules::function(Op::Popcount, unwrap(a))); }
 Expr count_leading_zeros(const Expr& a) {
@@ -226,6 +248,31 @@ Expr is_finite(const Expr& a) { return wrap(rules::is_finite(unwrap(a))); }
 Expr random_float(const Expr& seed) { return random(Float(32), seed); }
 Expr random_int(const Expr& seed) { return random(Int(32), seed); }
 Expr random_uint(const Expr& seed) { return random(UInt(32), seed); }
+
+Expr require(const Expr& condition, const std::vector<Expr>& value_then_items) {
+  if (value_then_items.empty()) rules::fail("require needs a value.");
+  const std::vector<ir::Expr> given = unwrap(value_then_items);
+  rules::check_operand(given[0]);
+  std::vector<ir::Expr> args =
+      rules::requirement(unwrap(condition), {given.begin() + 1, given.end()}).items;
+  args.insert(args.begin(), {given[0], unwrap(condition)});
+  return wrap(
+      ir::make({.op = Op::Print, .type = given[0].type(), .args = args, .index = dsl::kRequires}));
+}
+
+Expr detail::folded(const Expr& e) {
+  rules::check_operand(unwrap(e));
+  const ir::Expr constant = rules::constant_of(unwrap(e));
+  return constant ? wrap(constant) : e;
+}
+
+bool detail::is_constant(const Expr& e) { return e.defined() && unwrap(e).op() == Op::Const; }
+
+bool detail::is_integer_constant(const Expr& e, int64_t& value) {
+  const std::optional<int64_t> known = ir::as_int(unwrap(e));
+  value = known.value_or(0);
+  return known.has_value();
+}
 
 Expr print_when(const Expr& condition, const std::vector<Expr>& items) {
   return wrap(rules::print_when(unwrap(condition), unwrap(items)));

@@ -55,6 +55,11 @@ class Thawer {
     }
     for (ir::Directive& directive : document.schedule) add(std::move(directive));
     Pipeline pipeline(outputs);
+    for (ir::Requirement& requirement : source.requirements) {
+      for (ir::Expr& item : requirement.items) item = owned(item);
+      pipeline.add_requirement(dsl::wrap(owned(requirement.condition)),
+                               dsl::wrap(requirement.items));
+    }
     Access::state(pipeline)->declared = declared_;
     Access::state(pipeline)->name = source.name;
     return pipeline;
@@ -119,7 +124,10 @@ class Thawer {
 
   // The Names among its arguments stay as written, since freezing gives older things theirs first.
   void add(ir::Directive directive) {
-    const FuncPtr func = funcs_[directive.func];
+    FuncPtr& func = funcs_[directive.func];
+    const size_t suffix = directive.func.rfind("_step");
+    if (const FuncPtr whole = funcs_[directive.func.substr(0, suffix)]; !func && whole)
+      func = Access::func(Access::func(whole).step(directive.func));
     if (!func)
       ir::fail_at(directive.location, concat("there is no Func ", quote(directive.func), "."));
     dsl::transform(directive, [&](const ir::Expr& e) { return with_owners(e); });
@@ -174,11 +182,23 @@ Func Pipeline::get_func(size_t index) const {
 
 Func Pipeline::get_func(const std::string& name) const {
   std::vector<std::string> names;
-  for (const FuncPtr& func : dsl::funcs_in_order(pipeline_state()->outputs)) {
+  const dsl::Frozen frozen = dsl::freeze(*pipeline_state(), dsl::FixedBuffers::AsInputs);
+  const std::vector<FuncPtr> funcs = dsl::funcs_in_order(pipeline_state()->outputs);
+  for (const FuncPtr& func : funcs) {
+    names.push_back(frozen.names.at(func->key));
+    if (names.back() == name) return Access::func(func);
+  }
+  for (const FuncPtr& func : funcs) {
     if (func->name == name) return Access::func(func);
-    names.push_back(func->name);
   }
   fail("the pipeline has no Func ", quote(name), ".", rules::suggestion(name, names));
+}
+
+void Pipeline::add_requirement(const Expr& condition, const std::vector<Expr>& items) {
+  std::vector<Expr> args = items;
+  args.insert(args.begin(), 0);
+  pipeline_state()->requirements.push_back(dsl::unwrap(require(condition, args)));
+  dsl::note_change();
 }
 
 Parameter Pipeline::parameter(const std::string& name) const {

@@ -5,6 +5,7 @@
 
 #include "compile/ahead.h"
 #include "frontend/dsl/freeze.h"
+#include "frontend/dsl/schedule_source.h"
 #include "frontend/text/print.h"
 #include "lower/lower.h"
 #include "plugins/registry.h"
@@ -317,8 +318,8 @@ AutoSchedulerResults Runnable::apply_autoscheduler(const Target& target,
       frozen.pipeline, frozen.schedule, results.target,
       {.scheduling = compile::Scheduling::Fill, .autoscheduler = {params.name, params.extra}});
   results.autoscheduler_params = params;
-  results.schedule_source = text::print_schedule(schedule, frozen.pipeline);
-  results.assign(results.schedule_source);
+  results.schedule_source = dsl::schedule_source(schedule, frozen.pipeline);
+  results.assign(text::print_schedule(schedule, frozen.pipeline));
   for (const dsl::FuncPtr& output : pipeline->outputs) {
     output->scheduled_for = results.target;
     output->autoscheduler = params;

@@ -98,6 +98,15 @@ bool state_input_fact(const FuncState& reader, const ir::Directive& directive) {
   return true;
 }
 
+bool concerns_one_stage(std::string_view method) {
+  for (const std::string_view start :
+       {"split", "fuse", "rename", "tile", "serial", "parallel", "vectorize", "unroll", "gpu_",
+        "atomic", "allow_", "specialize", "rfactor"}) {
+    if (method.starts_with(start)) return true;
+  }
+  return method == "reorder";
+}
+
 class LoopList {
  public:
   std::vector<LoopDescription> loops;
@@ -164,6 +173,10 @@ FuncPtr dsl::record(const FuncPtr& func, ir::Directive directive,
     return record(Access::func(Access::func(func).in()), std::move(directive), std::move(level));
   }
   directive.func = func->key;
+  if (func->starts_as_update && concerns_one_stage(directive.method)) {
+    ++directive.stage;
+    std::erase(directive.args, DirectiveArg::word("TailStrategy::ShiftInwards"));
+  }
   const FuncState* root = func.get();
   while (root->origin != nullptr) root = root->origin;
   transform(directive, [&](const ir::Expr& e) {

@@ -79,6 +79,8 @@ struct FuncState : Entity {
   std::vector<Type> types;  // before the definition, those required, if any
   int rank = -1;            // likewise
   bool used = false;
+  /// A pure definition that leaves some elements undefined is kept as the first update.
+  bool starts_as_update = false;
 
   std::vector<RecordedDirective> directives;
   /// Those made by `in`, `clone_in` and `rfactor`. Their handles share this Func's count.
@@ -102,8 +104,12 @@ struct PipelineState {
   std::vector<ParameterPtr> declared;     // arguments whose order is given
   std::vector<std::string> output_names;  // if they are not the Funcs' own
   std::string name;
+  std::vector<ir::Expr> requirements;  // each made by `require`
   std::shared_ptr<JitCache> cache;
 };
+
+/// The `index` of a Print that stands for `require`, until freezing takes it out.
+inline constexpr int64_t kRequires = 1;
 
 /// "v$$12". Freezing renumbers such names, so they do not depend on what else the process built.
 std::string made_up_name(char letter);

@@ -20,7 +20,7 @@ constexpr std::string_view kUsage =
   -f  The name of the compiled function; by default the generator's.
   -n  The name of the files, without extension; by default the function's.
   -e  What to write, with commas between: static_library, object, c_header, bundle, pipe,
-      schedule, stmt, stmt_html. The default is static_library,c_header.
+      schedule, schedule_header, stmt, stmt_html. The default is static_library,c_header.
   -p  Autoscheduler plug-ins to load, with commas between.
   -r  Writes an empty library of this name, for builds that link Halide's runtime separately.
 
@@ -31,14 +31,16 @@ struct OutputKind {
   std::string_view name, short_name, extension;
   File kind;
 };
-constexpr OutputKind kOutputs[] = {{"static_library", "a", ".a", File::static_library},
-                                   {"object", "o", ".o", File::object},
-                                   {"c_header", "h", ".h", File::c_header},
-                                   {"bundle", "bundle", ".bundle", File::bundle},
-                                   {"pipe", "pipe", ".pipe", File::pipe},
-                                   {"schedule", "sched", ".sched", File::schedule},
-                                   {"stmt", "stmt", ".stmt", File::stmt},
-                                   {"stmt_html", "html", ".stmt.html", File::stmt_html}};
+constexpr OutputKind kOutputs[] = {
+    {"static_library", "a", ".a", File::static_library},
+    {"object", "o", ".o", File::object},
+    {"c_header", "h", ".h", File::c_header},
+    {"bundle", "bundle", ".bundle", File::bundle},
+    {"pipe", "pipe", ".pipe", File::pipe},
+    {"schedule", "sched", ".sched", File::schedule},
+    {"schedule_header", "schedule.h", ".schedule.h", File::schedule_header},
+    {"stmt", "stmt", ".stmt", File::stmt},
+    {"stmt_html", "html", ".stmt.html", File::stmt_html}};
 // Makefiles ask for these by habit, and programs do not need them.
 constexpr std::string_view kSkippedOutputs[] = {
     "assembly",    "bitcode",       "compiler_log",  "conceptual_stmt", "conceptual_stmt_html",

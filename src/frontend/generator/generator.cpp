@@ -317,6 +317,7 @@ GeneratorBase::Pipeline GeneratorBase::build_pipeline() {
   dsl::PipelineState& state = *Access::state(pipeline);
   for (const Argument& argument : arguments_)
     state.declared.push_back(Access::state(argument.parameter));
+  for (const auto& [condition, items] : requirements_) pipeline.add_requirement(condition, items);
   if (using_autoscheduler()) {
     state.outputs[0]->scheduled_for = get_target();
     state.outputs[0]->autoscheduler = autoscheduler_;

@@ -5,6 +5,7 @@
 
 #include "frontend/rules/functions.h"
 #include "frontend/rules/messages.h"
+#include "ir/build.h"
 #include "ir/visit.h"
 
 namespace bromide::rules {
@@ -30,8 +31,8 @@ void check_values(const std::string& name, const std::vector<Expr>& values) {
 void check_undef_is_whole(const std::string& name, const ir::Definition& definition) {
   const auto refuse = [&](const Expr& e) {
     if (!e || e.op() != Op::Undef) return;
-    fail("the definition of ", quote(name), " computes with undef. It is supported as a whole ",
-         "value, and in an update as a branch of the outermost select.");
+    fail("the definition of ", quote(name), " computes with undef. It may be a whole value, ",
+         "or part of the value of an update.");
   };
   for (const Expr& arg : definition.args) refuse(arg);
   refuse(definition.domain.predicate);
@@ -40,13 +41,26 @@ void check_undef_is_whole(const std::string& name, const ir::Definition& definit
   });
 }
 
-// Storing nothing is storing what is there already.
-Expr keep_where_undef(const Expr& value, const Expr& current, int depth) {
-  if (value.op() != Op::Select || depth == 0) return value;
-  const auto branch = [&](const Expr& e) {
-    return e.op() == Op::Undef ? current : keep_where_undef(e, current, depth - 1);
-  };
-  return ir::with_args(value, {value[0], branch(value[1]), branch(value[2])});
+// Storing nothing is storing what is there already. Whatever computes with undef is undef, except
+// that a select is so only where it picks that branch.
+Expr keep_where_undef(const Expr& value, const Expr& current) {
+  if (!is_partly_undefined(value)) return value;
+  const Expr always = ir::make_bool(true);
+  ir::ExprMap<Expr> exists, stripped;
+  ir::for_each_node(value, [&](const Expr& e) {
+    std::vector<Expr> args, conditions;
+    for (const Expr& arg : e->args) {
+      args.push_back(stripped.at(arg));
+      conditions.push_back(exists.at(arg));
+    }
+    if (e.op() == Op::Select && conditions[1] != conditions[2])
+      conditions = {conditions[0], ir::select(args[0], conditions[1], conditions[2])};
+    std::erase(conditions, always);
+    const bool is_undef = e.op() == Op::Undef;
+    exists[e] = is_undef ? ir::make_bool(false) : ir::all_of(conditions);
+    stripped[e] = is_undef ? ir::make_int(e.type(), 0) : ir::with_args(e, std::move(args));
+  });
+  return ir::select(exists.at(value), stripped.at(value), current);
 }
 
 void rewrite_all(ir::Definition& definition, FunctionRef<Expr(const Expr&)> rule) {
@@ -132,6 +146,11 @@ void check_types(const ir::Func& func, const std::vector<Expr>& values) {
 
 }  // namespace
 
+bool is_partly_undefined(const Expr& value) {
+  return value && value.op() != Op::Undef &&
+         ir::any_node(value, [](const Expr& e) { return e.op() == Op::Undef; });
+}
+
 std::vector<Expr> call_args(std::string_view name, int rank, std::vector<Expr> args) {
   if (args.size() != static_cast<size_t>(rank)) {
     fail(quote(name), " has ", count_of(rank, "dimension"), ", but is given ",
@@ -156,7 +175,7 @@ void check_uniform(const Expr& e, std::string_view what) {
 
 Expr uniform_index(const Expr& e, std::string_view what) {
   check_uniform(e, what);
-  return cast(Int(32), e);
+  return rules::cast(Int(32), e);
 }
 
 ir::Domain make_domain(const std::string& name, const std::vector<Expr>& bounds) {
@@ -179,7 +198,8 @@ void restrict_domain(ir::Domain& domain, const Expr& condition) {
     fail("the condition of ", quote(domain.name), " must be bool, but it is ", condition.type(),
          ". Compare it with zero.");
   }
-  domain.predicate = domain.predicate ? binary(Op::And, domain.predicate, condition) : condition;
+  domain.predicate =
+      domain.predicate ? rules::binary(Op::And, domain.predicate, condition) : condition;
 }
 
 ir::Func define(const std::string& name, const std::vector<Expr>& args, std::vector<Expr> values,
@@ -224,7 +244,7 @@ void update(ir::Func& func, std::vector<Expr> args, std::vector<Expr> values, Do
   ir::Definition definition{call_args(func.name, func.rank(), std::move(args)), std::move(values)};
   for (int i = 0; i < func.tuple_size(); ++i) {
     const Expr current = ir::make_call(func.type(i), func.name, definition.args, i);
-    definition.values[i] = keep_where_undef(definition.values[i], current, 6);
+    definition.values[i] = keep_where_undef(definition.values[i], current);
   }
   const ir::Domain* domain = find_domain(func.name, expressions_of(definition), domain_of, over);
   if (domain != nullptr) {
@@ -291,7 +311,8 @@ std::vector<Expr> compound_values(const ir::Func& func, const std::vector<Expr>&
   const std::vector<Expr> point = call_args(func.name, func.rank(), args);
   std::vector<Expr> values;
   for (int i = 0; i < func.tuple_size(); ++i) {
-    values.push_back(binary(op, ir::make_call(func.type(i), func.name, point, i), operands[i]));
+    values.push_back(
+        rules::binary(op, ir::make_call(func.type(i), func.name, point, i), operands[i]));
   }
   return values;
 }

@@ -28,6 +28,9 @@ ir::Expr uniform_index(const ir::Expr& e, std::string_view what);
 ir::Domain make_domain(const std::string& name, const std::vector<ir::Expr>& bounds);
 void restrict_domain(ir::Domain& domain, const ir::Expr& condition);
 
+/// Whether `value` has undef below its root. Only an update may have such a value.
+bool is_partly_undefined(const ir::Expr& value);
+
 ir::Func define(const std::string& name, const std::vector<ir::Expr>& args,
                 std::vector<ir::Expr> values, DomainOf domain_of);
 

@@ -1,6 +1,7 @@
 #include "frontend/rules/facts.h"
 
 #include "frontend/rules/definitions.h"
+#include "frontend/rules/functions.h"
 #include "frontend/rules/messages.h"
 
 namespace bromide::rules {
@@ -43,6 +44,17 @@ void set_estimates(ir::Func& func, const ir::Directive& directive) {
 }
 
 }  // namespace
+
+ir::Requirement requirement(const ir::Expr& condition, std::vector<ir::Expr> items) {
+  check_uniform(condition, "the condition of require");
+  if (!condition.type().is_bool())
+    fail("the condition of require must be bool, but it is ", condition.type(), ".");
+  for (const ir::Expr& item : items) {
+    if (!item || item.op() != ir::Op::Text) check_uniform(item, "the message of require");
+  }
+  if (items.empty() || items[0].op() != ir::Op::Text) items.insert(items.begin(), text(""));
+  return {condition, std::move(items)};
+}
 
 bool apply_fact(ir::Func& func, const ir::Directive& directive) {
   const std::string& method = directive.method;

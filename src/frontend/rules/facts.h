@@ -10,4 +10,6 @@ namespace bromide::rules {
 /// dimensions. False for any other directive.
 bool apply_fact(ir::Func& func, const ir::Directive& directive);
 
+ir::Requirement requirement(const ir::Expr& condition, std::vector<ir::Expr> items);
+
 }  // namespace bromide::rules

@@ -1,6 +1,8 @@
 #include "frontend/text/parse.h"
 
 #include "frontend/rules/definitions.h"
+#include "frontend/rules/facts.h"
+#include "frontend/rules/functions.h"
 #include "frontend/text/declaration_parser.h"
 #include "frontend/text/directive_parser.h"
 #include "support/files.h"
@@ -91,6 +93,7 @@ class Parser {
     if (keyword("estimate")) return declarations_.estimate();
     if (keyword("domain")) return domain();
     if (keyword("let")) return let();
+    if (tokens_.peek().is("require") && tokens_.peek(1).kind == Token::Kind::Text) return require();
     if (keyword("pipeline")) {
       scope_.pipeline.name = tokens_.take().text;
       return;
@@ -135,6 +138,19 @@ class Parser {
     Value value = expressions_.value();
     tokens_.blame(name.offset);
     scope_.declare(name, Kind::Let, 0, std::move(value));
+  }
+
+  // require "TEXT", ITEMS where CONDITION
+  void require() {
+    tokens_.take();
+    std::vector<Expr> items;
+    do {
+      scope_.charge(1);
+      const bool is_text = tokens_.peek().kind == Token::Kind::Text;
+      items.push_back(is_text ? rules::text(tokens_.take().text) : expressions_.expr());
+    } while (tokens_.accept(","));
+    tokens_.expect("where");
+    scope_.pipeline.requirements.push_back(rules::requirement(expressions_.expr(), items));
   }
 
   // The mins and extents of an input or constant, in the words of its declaration if it has any.

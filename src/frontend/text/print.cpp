@@ -58,6 +58,7 @@ class Printer {
       promises(output.func, output.dims, output.alignment);
     }
     for (const ir::Param& param : pipeline_.params) limits(param);
+    for (const ir::Requirement& entry : pipeline_.requirements) requirement(entry);
     estimates();
     for (const ir::Func& entry : pipeline_.funcs) func(entry);
     if (!schedule_.empty()) out_ += '\n';
@@ -125,6 +126,13 @@ class Printer {
     } else if (param.highest) {
       line(name, ".set_max_value(", spell_(param.highest), ")");
     }
+  }
+
+  void requirement(const ir::Requirement& requirement) {
+    std::vector<Expr> roots = requirement.items;
+    roots.push_back(requirement.condition);
+    prepare(roots);
+    line("require ", list(requirement.items), " where ", spell_(requirement.condition));
   }
 
   void estimates() {
