@@ -26,8 +26,10 @@ class Realization {
  public:
   explicit Realization(std::vector<Buffer<>> buffers) : buffers_(std::move(buffers)) {}
   Realization(std::initializer_list<Buffer<>> buffers) : buffers_(buffers) {}
+  explicit Realization(const RawBuffer& only) : buffers_{only} {}
   template <typename... Rest>
-  Realization(const RawBuffer& first, const Rest&... rest) : buffers_{first, rest...} {}
+  Realization(const RawBuffer& first, const RawBuffer& second, const Rest&... rest)
+      : buffers_{first, second, rest...} {}
 
   size_t size() const { return buffers_.size(); }
   const Buffer<>& operator[](size_t index) const { return buffers_[checked(index)]; }

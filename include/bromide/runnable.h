@@ -35,6 +35,10 @@ class Runnable {
   }
   /// Into the given buffers, over their regions.
   void realize(const Realization& outputs, const Target& target = {}) const;
+  template <typename Output, std::enable_if_t<std::is_base_of_v<RawBuffer, Output>, int> = 0>
+  void realize(const Output& output, const Target& target = {}) const {
+    realize(Realization(output), target);
+  }
 
   void compile_jit(const Target& target = {}) const;
   Callable compile_to_callable(Arguments arguments, const Target& target = {}) const;
@@ -49,6 +53,10 @@ class Runnable {
     infer_input_bounds(std::vector<int32_t>(sizes), target);
   }
   void infer_input_bounds(const Realization& outputs, const Target& target = {}) const;
+  template <typename Output, std::enable_if_t<std::is_base_of_v<RawBuffer, Output>, int> = 0>
+  void infer_input_bounds(const Output& output, const Target& target = {}) const {
+    infer_input_bounds(Realization(output), target);
+  }
 
   /// From now on, Funcs without directives are scheduled automatically even if others have some.
   /// Returns the schedule for the estimated sizes. A GPU target becomes the default for `realize`.

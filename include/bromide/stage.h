@@ -313,6 +313,10 @@ class Stage : public detail::LoopDirectives<Stage> {
   /// Moves this update into a new Func, in which each of these RVars is a pure dimension.
   Func rfactor(const std::vector<std::pair<RVar, Var>>& preserved);
   Func rfactor(const RVar& reduction, const Var& pure);
+  // Bromide's own directives, which docs/schedules.md describes.
+  Func separate() const;
+  Stage& parallel_scan() { return record("parallel_scan", {}); }
+  Stage& merge_reduction() { return record("merge_reduction", {}); }
   /// Says that this stage keeps the default loops on purpose.
   void unscheduled() { record("unscheduled", {}); }
 

@@ -170,7 +170,9 @@ class KernelFormer {
   // An unrolled or reducing loop around nothing but the threads of its own stage can go inside
   // them. That spares a barrier in each iteration, and lets the iterations share loads.
   Stmt inside_threads(const Stmt& loop) const {
-    if (loop->loop != LoopKind::Unrolled && !is_reduction(loop)) return loop;
+    if (loop->label.empty() || loop->carries ||
+        (loop->loop != LoopKind::Unrolled && !is_reduction(loop)))
+      return loop;
     LoopNest nest = peel_loops(loop->body[0], LoopKind::GpuThread);
     for (const Stmt& threads : nest.loops) {
       if (threads->label != loop->label || threads->stage != loop->stage ||

@@ -1,5 +1,6 @@
 // A Func stays in shared memory where this pass gives up, so giving up costs only time.
 #include <algorithm>
+#include <set>
 
 #include "analysis/calls.h"
 #include "ir/build.h"
@@ -17,6 +18,7 @@ using ir::StmtKind;
 
 constexpr int64_t kWarpSize = 32;
 constexpr int64_t kMostUnaskedBytes = 512;  // of a lane's share, without store_in
+constexpr int64_t kMostLoneBytes = 16;      // of what only a first lane writes
 constexpr int64_t kMostBytes = 16 << 10;
 constexpr int64_t kMostRounds = 16;     // of a loop with more iterations than a warp has lanes
 constexpr int64_t kMostCandidates = 8;  // registers that one read may have to fetch
@@ -76,7 +78,10 @@ class Spreader {
       extent =
           simplify_(ir::ceil_div(extent, ir::make_i32(digit.scale * digit.count)) * digit.scale);
     }
-    if (constant_bytes(share).value_or(INT64_MAX) > (is_asked ? kMostBytes : kMostUnaskedBytes) ||
+    const int64_t most = is_asked                         ? kMostBytes
+                         : extent_of(writer_.back()) == 1 ? kMostLoneBytes
+                                                          : kMostUnaskedBytes;
+    if (constant_bytes(share).value_or(INT64_MAX) > most ||
         threads() > program_.options.device.max_block_threads) {
       return nullptr;
     }
@@ -164,11 +169,6 @@ class Spreader {
   Stmt phase(LoopNest nest) {
     const bool writes = ir::any_stmt(nest.body, [&](const Stmt& s) { return is_write(s); });
     if (!writes && !reads(nest.body)) return nest.rebuilt();
-    const Expr one = ir::make_i32(1);
-    if (nest.loops.size() + 1 == writer_.size()) {
-      nest.loops.push_back(
-          ir::make_for(program_.counter("lane", one)->name, one, LoopKind::GpuThread, nest.body));
-    }
     require(nest.loops.size() == writer_.size() && extent_of(nest.loops.back()) <= width_);
     ir::Bindings names;
     for (size_t i = 0; is_possible_ && i < writer_.size(); ++i) {
@@ -283,11 +283,14 @@ class KernelSpreader {
   Stmt run() {
     Stmt body = map_phases(launch_->body[0], [&](const LoopNest& nest) {
       if (!has_lanes(nest)) return nest.rebuilt();
+      if (nest.loops.size() > 1) groups_.insert(nest.loops.end()[-2]->name);
       const int64_t extent = extent_of(nest.loops.back());
       while (width_ < std::min(extent, kWarpSize)) width_ *= 2;
       return (extent > kWarpSize ? with_width(program_, nest, kWarpSize) : nest).rebuilt();
     });
-    if (width_ > 1) body = visit(body);
+    if (width_ > 1)
+      body =
+          visit(map_phases(body, [&](LoopNest nest) { return on_first_lanes(std::move(nest)); }));
     if (threads_ == 0) return launch_;
     ir::StmtNode launch = *launch_;
     launch.block_size = std::max(launch.block_size, static_cast<int>(threads_));
@@ -300,6 +303,19 @@ class KernelSpreader {
  private:
   static bool has_lanes(const LoopNest& nest) {
     return nest.loops.back()->lanes && extent_of(nest.loops.back()) <= kMostRounds * kWarpSize;
+  }
+
+  // What each group of lanes does just once, its first lane does.
+  Stmt on_first_lanes(LoopNest nest) {
+    if (!groups_.contains(nest.loops.back()->name)) return nest.rebuilt();
+    const Expr one = ir::make_i32(1);
+    nest.loops.push_back(ir::make_stmt({.kind = StmtKind::For,
+                                        .name = program_.counter("lane", one)->name,
+                                        .exprs = {one},
+                                        .body = {nest.body},
+                                        .loop = LoopKind::GpuThread,
+                                        .lanes = true}));
+    return nest.rebuilt();
   }
 
   Stmt visit(Stmt s) {
@@ -316,6 +332,7 @@ class KernelSpreader {
 
   Program& program_;
   const Stmt& launch_;
+  std::set<std::string> groups_;  // the loops just outside lanes
   int64_t width_ = 1;
   int64_t threads_ = 0;  // that the Funcs kept in lanes need
 };

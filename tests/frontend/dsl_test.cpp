@@ -1,6 +1,7 @@
 #include <bromide/generator.h>
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <sstream>
 
 #include "support/files.h"
@@ -184,6 +185,108 @@ TEST(Schedules, ComeFromTheAutoscheduler) {
   out.print_loop_nest();
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "lane", testing::internal::GetCapturedStderr());
   EXPECT_REFUSED(Pipeline(out).apply_autoscheduler(kCpu, {"Rot"}), "no autoscheduler 'Rot'");
+}
+
+// The expected source, as code and as text.
+#define PASTED(...)                                                \
+  const auto paste = [](const Pipeline& pipeline) { __VA_ARGS__ }; \
+  const std::string pasted = #__VA_ARGS__;
+
+TEST(Schedules, PrintAsCppThatGivesThemBack) {
+  const std::string algorithm = R"(
+    input a: f32[w]
+    param k: i32
+    output f[w]
+    domain r(0, 4)
+    f(x) = sum(a(min(x + r, w - 1)) * k)
+  )";
+  const Pipeline scheduled = Pipeline::parse(algorithm + R"(
+    f.when(k == 3)
+    sum$1.inline_updates().compute_at(f, x)
+    staged = a.in(sum$1)
+    staged.compute_root()
+    f.otherwise()
+    total = sum$1.separate()
+    part = total.update(0).rfactor(r.x, u)
+    f.split(x, x, xi, 8, TailStrategy::GuardWithIf).gpu_block_size(8)
+  )");
+  // clang-format off
+  PASTED(
+    const Var x("x"); const Var u("u"); const Var xi("xi");
+    Func f = pipeline.get_func("f");
+    f.when((pipeline.parameter("k").expr() == 3));
+    Func sum_1 = pipeline.get_func("sum$1");
+    sum_1.inline_updates().compute_at(f, x);
+    Func a = pipeline.get_func("a");
+    Func staged = a.in(sum_1);
+    staged.compute_root();
+    f.otherwise();
+    Func total = sum_1.separate();
+    Func part = total.update(0).rfactor(RVar("r.x"), u);
+    f.split(x, x, xi, 8, TailStrategy::GuardWithIf).gpu_block_size(8);
+  )
+  // clang-format on
+  const TemporaryFolder folder;
+  scheduled.compile_to_module(scheduled.infer_arguments(), "f", kCpu)
+      .compile({{OutputFileType::schedule_header, folder.file("f.h")}});
+  const auto squeezed = [](std::string text) {
+    std::erase_if(text, [](char letter) { return letter == ' ' || letter == '\n'; });
+    return text;
+  };
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, squeezed(pasted),
+                      squeezed(read_file(folder.file("f.h"))));
+
+  const Pipeline plain = Pipeline::parse(algorithm);
+  paste(plain);
+  plain.parameter("a").set_buffer(Buffer<float>(2).fill(1));
+  for (const int k : {3, 5}) {
+    plain.parameter("k").set_scalar(k);
+    EXPECT_EQ(elements<float>(plain.realize({}, kCpu)), std::vector<float>(2, 4.0f * k));
+  }
+}
+
+TEST(Requirements, RefuseACallWithTheirMessageAndSurviveSaving) {
+  Var x;
+  Param<int> radius("radius", 4);
+  const Func f = lambda(x, x + require(radius % 2 == 1, radius, "the radius is", radius));
+  const Pipeline loaded = Pipeline::parse(f.to_text());
+  loaded.parameter("radius").set_scalar(6);
+  EXPECT_REFUSED(f.realize({1}, kCpu), "fails: the radius is 4");
+  EXPECT_REFUSED(loaded.realize({1}, kReference), "fails: the radius is 6");
+  EXPECT_REFUSED(require(x > 0, x), "the condition of require may use only");
+}
+
+TEST(Gradients, MatchFiniteDifferences) {
+  Var x("x"), y("y");
+  Buffer<double> data(8, 3);
+  data.fill([](int i, int j) { return 0.55 + 0.4 * std::sin(7.0 * i + 3.0 * j); });
+  const RDom r(-1, 3), along(2, 6), all(0, 4, 0, 3);
+  const Func edge = BoundaryConditions::repeat_edge(data);
+  Func smooth, pair, scan, patched, loss;
+  smooth(x, y) = sum(edge(x + r, y) * (r + 2)) + maximum(edge(x - r, y + 1));
+  pair(x, y) = {tanh(smooth(2 * x, y) / 8), lerp(smooth(7 - x, y), sqrt(edge(x, y)), edge(0, 0))};
+  scan(x, y) = pair(x, y)[0] * log(pair(x, y)[1]);
+  scan(along, y) = scan(along, y) * scan(along - 1, y) - edge(along, y) * scan(along - 2, y);
+  patched(x, y) = scan(x + 4, y);
+  patched(1, y) = exp(patched(2, y)) / edge(y, 2);
+  patched(clamp(i32(edge(all.x, all.y) * 4), 0, 3), all.y) -= edge(all.x, 0);
+  loss() = sum(pow(patched(all.x, all.y), 2));
+
+  const Buffer<double> gradient = propagate_adjoints(loss)(data).realize({8, 3}, kReference);
+  const auto loss_with = [&](double& element, double change) {
+    const double kept = std::exchange(element, element + change);
+    const double value = Buffer<double>(loss.realize({}, kReference))();
+    element = kept;
+    return value;
+  };
+  data.for_each_element([&](int i, int j) {
+    const double slope = (loss_with(data(i, j), 1e-6) - loss_with(data(i, j), -1e-6)) / 2e-6;
+    EXPECT_NEAR(gradient(i, j), slope, 1e-5) << i << ", " << j;
+  });
+
+  Func product;
+  product() *= edge(r, 0);
+  EXPECT_REFUSED(propagate_adjoints(product), "must be a sum, a minimum or a maximum");
 }
 
 TEST(Pipelines, LoadWithTheirSizesAndDefaults) {

@@ -3,6 +3,7 @@
 
 #include <bromide/raw_buffer.h>
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct RandomSchedule {
   std::string directives;  // lines that can follow the pipeline's text
   /// It names a tail, a bound or a fold, whose conditions a call may fail.
   bool has_conditions = false;
+  std::set<std::string> methods;
 };
 
 /// Mostly legal. Later attempts are more careful.

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "random/trial.h"
+#include "schedule/invocation.h"
 #include "standin/setup.h"
 #include "support/files.h"
 #include "support/process.h"
@@ -100,10 +101,20 @@ int work(const Settings& settings, const TrialSettings& trial) {
       std::fprintf(stderr, "%s\n", outcome.failure.c_str());
       return 1;
     }
-    std::printf("passed %d %d\n", outcome.refusals, outcome.is_automatic ? 1 : 0);
+    std::printf("passed %d %d %s \n", outcome.refusals, outcome.is_automatic ? 1 : 0,
+                join(outcome.directives, " ").c_str());
     std::fflush(stdout);
   }
   return 0;
+}
+
+std::set<std::string_view> every_directive() {
+  std::set<std::string_view> names{"when", "otherwise"};
+  for (const auto& group :
+       {schedule::loop_methods(), schedule::placement_methods(), schedule::rewrite_methods()}) {
+    for (const schedule::Method& method : group) names.insert(method.name);
+  }
+  return names;
 }
 
 class Supervisor {
@@ -119,6 +130,9 @@ class Supervisor {
     std::puts(concat(settings_.target, ": ", passed_, " passed (", automatic_,
                      " scheduled automatically), ", failed_.size(), " failed, ", refusals_,
                      " schedules refused and drawn again")
+                  .c_str());
+    std::puts(concat("directives that no passing case had: ",
+                     unused_.empty() ? "none" : join(unused_, " "))
                   .c_str());
     if (!failed_.empty()) std::puts(concat("failed seeds: ", join(failed_, " ")).c_str());
     return failed_.empty() ? 0 : 1;
@@ -144,6 +158,9 @@ class Supervisor {
   // Returns the next seed to run.
   uint64_t record(const ProcessResult& result, uint64_t seed, uint64_t end) {
     const std::string& lines = result.output;
+    std::erase_if(unused_, [&](std::string_view name) {
+      return lines.find(concat(' ', name, ' ')) != std::string::npos;
+    });
     for (size_t at = 0; (at = lines.find("passed ", at)) != std::string::npos;
          ++at, ++seed, ++passed_) {
       int refusals = 0, automatic = 0;
@@ -171,6 +188,7 @@ class Supervisor {
   uint64_t next_;
   int passed_ = 0, automatic_ = 0, refusals_ = 0;
   std::vector<uint64_t> failed_;
+  std::set<std::string_view> unused_ = every_directive();
 };
 
 int run(std::vector<std::string> words) {

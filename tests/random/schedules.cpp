@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/recurrence.h"
 #include "frontend/text/print.h"
 #include "ir/visit.h"
 #include "random/dice.h"
@@ -32,6 +33,7 @@ using Nest = std::vector<Loop>;
 struct Stage {
   Nest loops;
   std::set<std::string> callees;
+  bool is_scan = false;
 };
 
 // What the generator knows of a Func.
@@ -58,6 +60,7 @@ class Scheduler {
       : dice_(dice), boldness_(std::max(0, 100 - 12 * attempt)) {
     uses_gpu_ = dice_.chance(for_gpu ? 95 : 10);
     directives_ = rewrite_at_random(pipeline, dice_, !is_exact(seed));
+    uses_lanes_ = uses_gpu_ && dice_.chance(25);
     std::set<std::string> used;
     for (auto func = pipeline.funcs.rbegin(); func != pipeline.funcs.rend(); ++func) {
       const bool is_output = pipeline.find_output(func->name) != nullptr;
@@ -99,6 +102,7 @@ class Scheduler {
     for (const ir::FuncDim& dim : func.dims) node.vars.push_back(dim.var);
     for (int s = 0; s < static_cast<int>(func.stages.size()); ++s) {
       Stage& stage = node.stages.emplace_back();
+      stage.is_scan = s > 0 && analysis::as_scan(func, s).has_value();
       for (const ir::DomainVar& var : func.stages[s].domain.vars)
         stage.loops.push_back({var.name, true});
       for (int d = 0; d < func.rank(); ++d) {
@@ -192,7 +196,13 @@ class Scheduler {
 
   void place(Node& node) {
     Nest& around = node.around;
-    around.resize(dice_.chance(25) ? 0 : dice_.index(around.size() + 1));
+    const auto lanes = std::find_if(around.begin(), around.end(),
+                                    [](const Loop& loop) { return loop.kind == Kind::Thread; });
+    if (uses_lanes_ && lanes != around.end() && dice_.chance(80)) {
+      around.erase(lanes, around.end());
+    } else {
+      around.resize(dice_.chance(25) ? 0 : dice_.index(around.size() + 1));
+    }
     const auto is = [&](size_t i, Kind kind) { return around[i].kind == kind; };
     for (size_t i = 0; i < around.size(); ++i) {
       if (is(i, Kind::Vector)) around.resize(i);
@@ -217,12 +227,13 @@ class Scheduler {
 
   void choose_storage(const Node& node) {
     if (dares(15)) {
-      const char* memory = has(node.around, Kind::Thread) ? "MemoryType::Register"
+      const char* memory = uses_lanes_ || has(node.around, Kind::Thread) ? "MemoryType::Register"
                            : has(node.around, Kind::Block)
                                ? "MemoryType::GPUShared"
                                : dice_.pick({"MemoryType::Heap", "MemoryType::Stack"});
       emit(node.name, 0, "store_in", {Arg::word(memory)});
     }
+    if (has(node.around, Kind::Block) && dares(10)) emit(node.name, 0, "fetch_ahead");
     if (node.vars.empty()) return;
     if (node.vars.size() > 1 && dice_.chance(15)) {
       std::vector<Arg> order;
@@ -236,7 +247,11 @@ class Scheduler {
     const Arg var = Arg::name(dice_.pick(node.vars));
     if (dares(8)) emit(node.name, 0, "align_bounds", {var, number(dice_.pick({2, 3, 8}))});
     if (dice_.chance(5)) emit(node.name, 0, "set_estimate", {var, number(0), number(64)});
-    if (dice_.chance(5)) emit(node.name, 0, dice_.pick({"async", "memoize", "hoist_storage_root"}));
+    if (dice_.chance(5))
+      emit(node.name, 0,
+           dice_.pick({"async", "memoize", "hoist_storage_root", "no_profiling", "add_trace_tag",
+                       "trace_loads", "trace_realizations", "trace_stores"}));
+    if (dice_.chance(3)) emit(node.name, 0, "ring_buffer", {number(2)});
     if (node.around.empty() && dares(14)) {
       const Arg last = Arg::name(node.vars.back());
       const Arg extent = number(node.vars.size() == 3 ? 24 : 100);
@@ -252,7 +267,8 @@ class Scheduler {
   void add_tail(std::vector<Arg>& args, bool reduces, int stage) {
     if (dice_.chance(25))
       return args.push_back(
-          Arg::word(dice_.pick({"TailStrategy::GuardWithIf", "TailStrategy::Predicate"})));
+          Arg::word(dice_.pick({"TailStrategy::GuardWithIf", "TailStrategy::Predicate",
+                                "TailStrategy::PredicateLoads"})));
     if (reduces || !dares(12)) return;
     args.push_back(
         Arg::word(stage == 0 && dice_.chance(50)
@@ -343,9 +359,24 @@ class Scheduler {
     loop.kind = kind;
   }
 
+  // The innermost of the first `count` loops goes to lanes. Producers meet it at the loop outside.
+  void spread_over_warps(const Node& node, int stage, Nest& loops, size_t count) {
+    const std::string& func = node.name;
+    if (has(node.around, Kind::Block)) {
+      if (dice_.chance(50)) return mark(func, stage, loops[count - 1], "gpu_lanes", Kind::Thread);
+      split(func, stage, loops, count - 1, dice_.pick({4, 8, 32}));
+      return mark(func, stage, loops[count], "gpu_lanes", Kind::Thread);
+    }
+    const size_t rank = tile(func, stage, loops, count, true);
+    mark(func, stage, loops[count + rank - 1], "gpu_lanes", Kind::Thread);
+    // To producers, a warp is a block of its own.
+    if (rank == 2) loops[count].kind = Kind::Block;
+  }
+
   // `count` leading loops may run at once.
   void spread_over_gpu(const Node& node, int stage, Nest& loops, size_t count) {
     const std::string& func = node.name;
+    if (uses_lanes_ && count > 0) return spread_over_warps(node, stage, loops, count);
     if (has(node.around, Kind::Block)) {
       if (count == 0 || dice_.chance(15)) return;
       split(func, stage, loops, count - 1, dice_.pick({4, 8, 32}));
@@ -375,8 +406,16 @@ class Scheduler {
     const std::string& func = node.name;
     for (int i = dice_.pick({0, 0, 1, 2, 3}); i > 0 && !loops.empty(); --i)
       reshape(func, stage, loops);
-    const bool is_atomic = stage > 0 && node.may_reorder && dares(15);
-    if (is_atomic) emit(func, stage, "atomic");
+    const bool scans = node.stages[stage].is_scan;
+    const bool is_atomic = stage > 0 && node.may_reorder && dares(scans ? 70 : 15);
+    if (is_atomic) emit(func, stage, scans ? "parallel_scan" : "atomic");
+    if (!loops.empty() && dice_.chance(8)) {
+      const char* hint =
+          dice_.pick({"align_extent", "always_partition", "always_partition_all", "bound_storage",
+                      "compute_with", "hexagon", "hoist_storage", "never_partition",
+                      "never_partition_all", "partition", "prefetch", "unscheduled"});
+      emit(func, stage, hint, {Arg::name(dice_.pick(loops).name)});
+    }
     // The permission is never used, as a race has no right answer.
     if (stage > 0 && dice_.chance(5)) emit(func, stage, "allow_race_conditions");
     const auto is_serial = [&](const Loop& loop) { return loop.reduces && !is_atomic; };
@@ -429,7 +468,7 @@ class Scheduler {
 
   Dice& dice_;
   int boldness_;
-  bool uses_gpu_ = false;
+  bool uses_gpu_ = false, uses_lanes_ = false;
   int names_ = 0;
   std::vector<Node> nodes_;  // consumers first
   std::vector<ir::Expr> conditions_;
@@ -457,8 +496,10 @@ RandomSchedule random_schedule(const ir::Pipeline& pipeline, uint64_t seed, int 
   }
   has_conditions |= Scheduler(pipeline, dice, seed, attempt, for_gpu).append_to(all);
   const std::string file = text::print_schedule(all, pipeline);
+  std::set<std::string> methods;
+  for (const ir::Directive& directive : all) methods.insert(directive.method);
   // The first line is the format's version.
-  return {file.substr(file.find('\n') + 1), has_conditions};
+  return {file.substr(file.find('\n') + 1), has_conditions, methods};
 }
 
 }  // namespace bromide::testing

@@ -56,8 +56,9 @@ class Trial {
       const RandomSchedule schedule =
           random_schedule(pipeline, seed_, outcome.refusals, settings_.target.has_gpu_feature());
       try {
-        return run_text(concat(algorithm, '\n', schedule.directives), true,
-                        schedule.has_conditions);
+        run_text(concat(algorithm, '\n', schedule.directives), true, schedule.has_conditions);
+        outcome.directives = schedule.methods;
+        return;
       } catch (const Refusal& refusal) {
         if (settings_.prints_refusals)
           std::fprintf(stderr, "%s\n",

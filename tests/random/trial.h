@@ -3,6 +3,7 @@
 
 #include <bromide/target.h>
 
+#include <set>
 #include <string>
 
 namespace bromide::testing {
@@ -24,6 +25,7 @@ struct Outcome {
   std::string failure;  // empty if it passed
   int refusals = 0;     // schedules that had to be drawn again
   bool is_automatic = false;
+  std::set<std::string> directives;  // the methods in the schedule that passed
 };
 
 std::string saved_case(const TrialSettings& settings, uint64_t seed);

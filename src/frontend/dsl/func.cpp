@@ -31,11 +31,13 @@ std::string plain(const std::string& name) {
   return dsl::is_made_up(name) ? name.substr(0, 1) : name;
 }
 
-Func rewritten(const Func& func, const char* method, const char* suffix,
+Func rewritten(const Stage& stage, const char* method, const char* suffix,
                std::vector<ir::DirectiveArg> args = {}) {
-  const std::string result = concat(plain(defined_state(func).name), suffix);
-  return Access::func(dsl::record(Access::func(func),
-                                  {.method = method, .args = std::move(args), .result = result}));
+  const detail::StageHandle& handle = Access::handle(stage);
+  const std::string result = concat(plain(defined_state(Access::func(handle.func)).name), suffix);
+  return Access::func(dsl::record(
+      handle.func,
+      {.stage = handle.stage, .method = method, .args = std::move(args), .result = result}));
 }
 
 Func wrapper(const Func& func, const char* method, const std::vector<Func>& consumers) {
@@ -168,7 +170,8 @@ Func Func::clone_in(const std::vector<Func>& consumers) const {
   return wrapper(*this, handle_.func->input != nullptr ? "in" : "clone_in", consumers);
 }
 
-Func Func::separate() const { return rewritten(*this, "separate", "_total"); }
+Func Stage::separate() const { return rewritten(*this, "separate", "_total"); }
+Func Func::separate() const { return Stage(*this).separate(); }
 Func Func::factor_stencil() const { return rewritten(*this, "factor_stencil", "_rows"); }
 Func Func::hoist_interpolation(const VarOrRVar& x) const {
   return rewritten(*this, "hoist_interpolation", "_row", {ir::DirectiveArg::name(x.name())});

@@ -44,5 +44,17 @@ int main() {
   brighten(1.0f, &by_hand, false, output, total);
   expect(total() == 21 * 7 * 3 * 33 + 5, "a plain halide_buffer_t is read");
   expect(brighten(9.0f, input, false, output, total) != 0, "a gain out of range is refused");
+
+  const halide_filter_metadata_t& described = *brighten_metadata();
+  const halide_filter_argument_t* arguments = described.arguments;
+  expect(described.num_arguments == 5 && std::strcmp(arguments[1].name, "input") == 0 &&
+             arguments[1].type == halide_type_of<uint8_t>() && arguments[1].dimensions == 3 &&
+             arguments[4].kind == halide_argument_kind_output_buffer,
+         "the metadata describes the arguments");
+  float gain = arguments[0].scalar_max->u.f32;
+  bool inverts = false;
+  void* pointers[] = {&gain, input.raw_buffer(), &inverts, output.raw_buffer(), total.raw_buffer()};
+  expect(brighten_argv(pointers) == 0 && output(1, 0, 0) == 3 * gain + 2,
+         "a call through pointers takes the highest gain");
   return failures;
 }
