@@ -30,5 +30,5 @@ peer_link() {
     inputs+=("$object")
   done
   c++ -fuse-ld=mold -o "$program" "${inputs[@]}" -L"$halide/lib64" -Wl,-rpath,"$halide/lib64" \
-    -lHalide -pthread -ldl
+    -lHalide -lpng -ljpeg -pthread -ldl
 }

@@ -1,18 +1,31 @@
 #include "random/rewrites.h"
 
+#include "analysis/reduction.h"
 #include "rewrite/factor_stencil.h"
 #include "rewrite/hoist_interpolation.h"
 #include "rewrite/inline_updates.h"
+#include "rewrite/merge_reduction.h"
 #include "schedule/schedule.h"
 #include "support/text.h"
 
 namespace bromide::testing {
+namespace {
+
+bool is_factorable(const ir::Func& func, bool may_reorder_floats) {
+  if (func.stages.size() != 2 || func.tuple_size() > 1 || func.stages[1].domain.vars.empty())
+    return false;
+  const auto reduction = analysis::as_reduction(func, 1);
+  return reduction && reduction->commutative && (may_reorder_floats || !func.type().is_float());
+}
+
+}  // namespace
 
 ir::Schedule rewrite_at_random(ir::Pipeline& pipeline, Dice& dice, bool may_reorder_floats) {
   schedule::Scheduled scheduled = schedule::start(pipeline);
   ir::Schedule directives;
   const auto apply = [&](ir::Directive directive) {
-    if (directive.method != "inline_updates") directive.result = concat("made", directives.size());
+    if (directive.method != "inline_updates" && directive.method != "merge_reduction")
+      directive.result = concat("made", directives.size());
     schedule::apply(scheduled, directives.emplace_back(std::move(directive)));
   };
   for (const ir::Func& func : pipeline.funcs) {
@@ -26,6 +39,15 @@ ir::Schedule rewrite_at_random(ir::Pipeline& pipeline, Dice& dice, bool may_reor
              .args = {ir::DirectiveArg::name(var)}});
     } else if (func.has_updates() && dice.chance(25) && rewrite::count_update_steps(func)) {
       apply({.func = func.name, .method = "inline_updates"});
+    } else if (is_factorable(func, may_reorder_floats) && dice.chance(15)) {
+      apply({.func = func.name,
+             .stage = 1,
+             .method = "rfactor",
+             .args = {ir::DirectiveArg::name(func.stages[1].domain.vars.back().name),
+                      ir::DirectiveArg::name("kept")}});
+      if (rewrite::mergeable_reduction(scheduled.pipeline, *scheduled.pipeline.find_func(func.name),
+                                       1) != nullptr)
+        apply({.func = func.name, .stage = 1, .method = "merge_reduction"});
     } else if (func.has_updates() && dice.chance(10)) {
       apply({.func = func.name, .method = "separate"});
     }

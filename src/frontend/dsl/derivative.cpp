@@ -167,15 +167,20 @@ class Propagator {
         analysis::calls(value[side], step.func->key)) {
       return overwrite(step, element, adjoint);
     }
-    const ir::Expr zero = ir::make_float(value.type(), 0);
     Scatter kept = whole(step, adjoint);
     ir::Expr share = op == Op::Sub ? -value_at(adjoint, target) : value_at(adjoint, target);
     if (op == Op::Min || op == Op::Max) {
-      // Every term that equals the extreme gets its adjoint.
-      share = ir::select(ir::eq(value[side], call(step.after, target)[element]), share, zero);
-      const ir::Expr stays =
-          ir::eq(call(step.before, kept.target)[element], call(step.after, kept.target)[element]);
-      kept.value = ir::select(stays, kept.value, zero);
+      // The terms that equal the extreme share its adjoint.
+      const auto wins = [&](const ir::Expr& term, const Exprs& at) {
+        return ir::cast(value.type(), ir::eq(term, call(step.after, at)[element]));
+      };
+      Scatter start = kept;
+      start.value = wins(call(step.before, kept.target)[element], kept.target);
+      const Func ties = sum_of("ties", value.type(), step.func->args,
+                               {start, step.scatter(target, wins(value[side], target))}, simplify_);
+      const ir::Expr one = ir::make_float(value.type(), 1);
+      share = share * wins(value[side], target) / ir::max(value_at(ties, target), one);
+      kept.value = kept.value * start.value / ir::max(value_at(ties, kept.target), one);
     }
     terms_[{step.func->key, element}].push_back(kept);
     spread(step, value[side], share);

@@ -54,7 +54,7 @@ int main() {
   float gain = arguments[0].scalar_max->u.f32;
   bool inverts = false;
   void* pointers[] = {&gain, input.raw_buffer(), &inverts, output.raw_buffer(), total.raw_buffer()};
-  expect(brighten_argv(pointers) == 0 && output(1, 0, 0) == 3 * gain + 2,
+  expect(brighten_argv(pointers) == 0 && output(5, 4, 2) == 8 * 19 + 2,
          "a call through pointers takes the highest gain");
   return failures;
 }
