@@ -45,15 +45,15 @@ int64_t Estimator::extent(const std::string& buffer, int dimension) {
 
 Expr Estimator::value_of(const Expr& symbol) {
   if (const auto known = values_.find(symbol); known != values_.end()) return known->second;
-  // Promises may refer to each other, as "a multiple of 8" refers to itself.
   if (!pending_.insert(symbol).second) {
     return ir::make_int(symbol.type(), symbol.op() == Op::BufferExtent ? 1024 : 0);
   }
   const Expr value = symbol.op() == Op::Param  ? param_value(symbol)
                      : symbol.op() == Op::Size ? size_value(symbol->name)
                                                : shape_value(symbol);
+  const Expr estimate = (*this)(ir::cast(symbol.type(), value));
   pending_.erase(symbol);
-  return values_[symbol] = (*this)(ir::cast(symbol.type(), value));
+  return values_[symbol] = estimate;
 }
 
 Expr Estimator::param_value(const Expr& symbol) {
@@ -86,12 +86,17 @@ Expr Estimator::shape_value(const Expr& symbol) {
   const std::vector<ir::BufferDim>& dims =
       input != nullptr ? input->dims : pipeline_.find_output(name)->dims;
   const ir::FuncDim facts = input != nullptr ? ir::FuncDim{} : pipeline_.find_func(name)->dims[d];
-  const Expr& promised = is_min ? dims[d].min : dims[d].extent;
+  // Promises may refer to each other, as "a multiple of 8" refers to itself.
+  const auto usable = [&](const Expr& e) {
+    return e && !ir::any_node(e, [&](const Expr& node) { return pending_.contains(node); });
+  };
+  Expr promised = is_min ? dims[d].min : dims[d].extent;
+  if (!usable(promised)) promised = {};
   if (ir::as_int(promised)) return promised;
   for (const Expr& stated : {is_min ? facts.bound_min : facts.bound_extent,
                              is_min ? dims[d].estimated_min : dims[d].estimated_extent,
                              is_min ? facts.estimated_min : facts.estimated_extent}) {
-    if (stated) return stated;
+    if (usable(stated)) return stated;
   }
   if (is_min) return promised ? promised : ir::make_i32(0);
   bool defines_size =
