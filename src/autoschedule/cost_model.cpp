@@ -58,6 +58,12 @@ std::vector<RegisterTile> base_tiles(const Node& node, int shortest_lane_extent,
     }
   }
   if (has_reduction && longer != unrolled) tiles.push_back(longer);
+  // Points along a shift share their loads, and make their alignment a constant.
+  if (node.shift >= 0 && unrolled.extents[node.shift] == 1) {
+    tiles.push_back(unrolled);
+    const int64_t extent = node.shape[node.shift].extent;
+    tiles.back().extents[node.shift] = static_cast<int>(extent <= 8 ? extent : 4);
+  }
   for (RegisterTile& tile : tiles) {
     for (const int64_t shortest : {shortest_lane_extent, 2}) {
       for (const int d : node.storage_order) {

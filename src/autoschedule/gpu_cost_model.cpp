@@ -31,7 +31,8 @@ class GpuCostModel final : public CostModel {
           if (tile.row_dim >= 0) tile.extents[tile.row_dim] = rows;
           for (const int unroll : has_reduction ? std::vector{4, 8} : std::vector{1}) {
             tile.reduction_unroll = unroll;
-            if (tile.points() <= 96 || lanes * rows == 1) tiles.push_back(tile);
+            if (tile.points() <= (node.shift >= 0 ? 128 : 96) || lanes * rows == 1)
+              tiles.push_back(tile);
           }
         }
       }

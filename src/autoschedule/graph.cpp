@@ -113,6 +113,7 @@ class GraphBuilder {
                             !stage.domain.empty() && !read.at[d].is_gather;
         producer.tiles = is_row ? Node::Tiles::WholeRows : Node::Tiles::Irregular;
       }
+      node.shift = std::max(node.shift, shift_of(node, read));
       node.outside = std::max(node.outside, share_outside(node, stage, read));
       if (producer.consumers.empty() || producer.consumers.back() != ids_.at(func.name)) {
         producer.consumers.push_back(ids_.at(func.name));
@@ -122,6 +123,17 @@ class GraphBuilder {
     }
     count_arithmetic(node, definition, numbers, stage);
     node.stages.push_back(std::move(stage));
+  }
+
+  int shift_of(const Node& node, const Read& read) const {
+    const Node& producer = graph_[read.producer];
+    for (int d = 2; d < node.rank() && producer.rank() > 0; ++d) {
+      const Index& along = read.at[producer.storage_order[0]];
+      if ((along.slope(d) != 0 && along.slope(0) != 0) ||
+          (producer.shift >= 0 && read.at[producer.shift].slope(d) != 0))
+        return d;
+    }
+    return -1;
   }
 
   double share_outside(const Node& node, const Stage& stage, const Read& read) const {
@@ -159,18 +171,22 @@ class GraphBuilder {
     const std::vector<Expr> roots = ir::expressions_of(definition);
     for (const Expr& root : roots) find_costly(root, false, seen, costly);
     ir::ExprMap<VarSet> memo;
-    std::map<std::pair<VarSet, std::optional<VarSet>>, double> totals;
+    const ir::ExprMap<double> shares = shares_at_known_parity(roots);
+    std::map<std::pair<VarSet, std::optional<VarSet>>, std::pair<double, double>> totals;
     ir::for_each_node(roots, [&](const Expr& e) {
+      if (is_parity(e)) stage.alternating |= vars_of(e, numbers, memo);
       if (!costly.contains(e) || ir::is_uniform(e)) return;
       const Expr& decisive = e.op() == Op::Select ? e[0] : e;
       std::optional<VarSet> folds_with;
       if (!decisive->reads_memory) folds_with = vars_of(decisive, numbers, memo);
       if (e.op() == Op::Select && folds_with) node.switched |= *folds_with;
-      totals[{vars_of(e, numbers, memo), folds_with}] +=
-          operation_cost(e, draft_.options.device.is_gpu());
+      auto& [always, at_known_parity] = totals[{vars_of(e, numbers, memo), folds_with}];
+      const double cost = operation_cost(e, draft_.options.device.is_gpu());
+      always += cost;
+      at_known_parity += cost * shares.at(e);
     });
     for (const auto& [key, cost] : totals)
-      stage.arithmetic.push_back({key.first, key.second, cost});
+      stage.arithmetic.push_back({key.first, key.second, cost.first, cost.second});
   }
 
   // When data chooses one coordinate and constants enumerate another, the enumerated elements form

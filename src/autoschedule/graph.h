@@ -25,11 +25,14 @@ struct Arithmetic {
   /// It folds away where unrolling makes these variables constant.
   std::optional<VarSet> folds_with;
   double cost = 0;  // in float multiply-adds
+  /// What is left on average once choices between odd and even points are made when compiling.
+  double cost_at_known_parity = 0;
 };
 
 struct Stage {
   Shape domain;
   VarSet pure = 0;
+  VarSet alternating = 0;   // the variables whose parity it uses
   std::vector<Read> reads;  // of others
   std::vector<Arithmetic> arithmetic;
 };
@@ -61,6 +64,7 @@ struct Node {
   enum class Tiles : uint8_t { Regular, WholeRows, Irregular };
   Tiles tiles = Tiles::Regular;
   VarSet whole = 0;     // the dimensions that an update sweeps or scatters to
+  int shift = -1;       // a dimension that moves a producer's rows, as a disparity does
   VarSet switched = 0;  // the dimensions that choose between expressions
 
   int rank() const { return static_cast<int>(shape.size()); }

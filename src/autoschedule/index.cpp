@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "support/hash.h"
 
@@ -157,6 +158,20 @@ Span Index::over(const std::vector<Span>& box) const {
     sum.hi += term.scale * (term.scale > 0 ? part.hi : part.lo);
   }
   return sum;
+}
+
+int64_t Index::period(const std::vector<int64_t>& of_vars) const {
+  int64_t common = 0;
+  for (const Term& term : terms_) {
+    auto step = static_cast<double>(term.vars == 0 ? 0 : 1);
+    if (term.kind == Term::Kind::Var) step = static_cast<double>(of_vars[term.number]);
+    if (term.kind == Term::Kind::Floor) step = static_cast<double>(term.inner[0].period(of_vars));
+    if (term.kind == Term::Kind::Remainder)
+      step = term.inner[0].period(of_vars) % term.number == 0 ? 0 : 1;
+    step *= term.scale;
+    common = std::gcd(common, step == std::floor(step) ? static_cast<int64_t>(step) : 1);
+  }
+  return common;
 }
 
 double Index::slope(int var) const {

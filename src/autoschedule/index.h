@@ -34,6 +34,8 @@ class Index {
   double at(const Point& point) const;
   Span over(const std::vector<Span>& box) const;
   double slope(int var) const;
+  /// What divides the difference of any two values, given the same of each variable.
+  int64_t period(const std::vector<int64_t>& of_vars) const;
   double constant() const { return constant_; }
   bool has_terms_of(const Index& other) const { return terms_ == other.terms_; }
   bool operator==(const Index&) const = default;

@@ -68,7 +68,8 @@ class KernelPlanner::Kernel {
   KernelPlan try_all() {
     for (const Choice& choice : root_choices_) try_shapes(choice);
     try_lanes(1);
-    best_.measures = model_.measures(places_, best_.phases, best_.blocks);
+    if (root_.kind <= Node::Kind::Accumulated)
+      best_.measures = model_.measures(places_, best_.phases, best_.blocks);
     return finished();
   }
 
@@ -227,11 +228,15 @@ class KernelPlanner::Kernel {
       extents.push_back(shape.threads[d] * choice.tile.extents[d]);
     Blocks blocks = count_blocks(choice.tile, shape, extents);
     KernelPlan plan{.stepper = steppers_.empty() ? -1 : *steppers_.begin()};
-    const std::vector<std::vector<double>> needed = boxes_.extents(extents, -1);
+    const std::vector<std::vector<double>> needed = boxes_.extents(extents);
     std::vector<std::vector<double>> in_step;
     if (plan.stepper >= 0) {
-      blocks.steps = volume(graph_[plan.stepper].stages[1].domain);
-      in_step = boxes_.extents(extents, plan.stepper);
+      const Shape& domain = graph_[plan.stepper].stages[1].domain;
+      const int64_t terms = std::min<int64_t>(choice.tile.reduction_unroll, domain[0].extent);
+      const int64_t along_first = (domain[0].extent + terms - 1) / terms;
+      blocks.steps =
+          volume(domain) / static_cast<double>(domain[0].extent) * static_cast<double>(along_first);
+      in_step = boxes_.extents(extents, {plan.stepper, terms});
     }
     plan.phases.reserve(phases_.size() + 1);
     for (const Inner& inner : phases_) {
@@ -272,8 +277,8 @@ class KernelPlanner::Kernel {
       extents[choice.tile.lane_dim] *= count;
       return extents;
     };
-    const auto half = boxes_.extents(extents_for(lanes / 2), -1);
-    const auto full = boxes_.extents(extents_for(lanes), -1);
+    const auto half = boxes_.extents(extents_for(lanes / 2));
+    const auto full = boxes_.extents(extents_for(lanes));
     KernelPlan plan;
     int idle = 0;
     for (const Inner& inner : phases_) {
@@ -286,7 +291,8 @@ class KernelPlanner::Kernel {
       for (int d = 0; d < graph_[id].rank(); ++d) {
         if (d != tile.lane_dim && needed[d] != half[inner.member][d]) return std::nullopt;
       }
-      if (run < 1 || run != std::floor(run) || tile.points() > kMostPointsInLanes)
+      if (run < 1 || run != std::exp2(std::round(std::log2(run))) ||
+          tile.points() > kMostPointsInLanes)
         return std::nullopt;
       const ThreadWork& work = work_in_lanes(inner, tile);
       const double slack = reads_global(work, places_) ? run - 1 : 0;
@@ -387,7 +393,7 @@ const KernelPlanner::Choices& KernelPlanner::choices(const Places& places, int n
   std::set<RegisterTile> seen;
   for (RegisterTile tile : is_settled ? std::vector{base_tiles(graph_[node], 2).back()}
                                       : model_.register_tiles(graph_[node], has_reduction)) {
-    if (has_steps) tile.reduction_unroll = 1;
+    if (has_steps && tile.reduction_unroll == 4) tile.reduction_unroll = 1;
     const auto contains = [&](const RegisterTile& small) {
       return small.reduction_unroll <= tile.reduction_unroll &&
              std::equal(small.extents.begin(), small.extents.end(), tile.extents.begin(),

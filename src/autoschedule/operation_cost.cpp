@@ -1,5 +1,6 @@
 #include "autoschedule/operation_cost.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace bromide::autoschedule {
@@ -56,6 +57,33 @@ double cost_in_f32(const ir::Expr& e, bool on_gpu) {
 }
 
 }  // namespace
+
+bool is_parity(const ir::Expr& e) {
+  return e.op() == Op::Mod && !e->reads_memory && ir::as_int(e[1]) == 2;
+}
+
+ir::ExprMap<double> shares_at_known_parity(const std::vector<ir::Expr>& roots) {
+  std::vector<ir::Expr> nodes;
+  ir::ExprSet decided;
+  ir::for_each_node(roots, [&](const ir::Expr& e) {
+    nodes.push_back(e);
+    const auto is_decided = [&](const ir::Expr& arg) { return decided.contains(arg); };
+    if (is_parity(e) || (e.op() != Op::Var && e.op() != Op::Call &&
+                         std::all_of(e->args.begin(), e->args.end(), is_decided)))
+      decided.insert(e);
+  });
+  ir::ExprMap<double> shares;
+  for (const ir::Expr& root : roots) shares[root] = 1;
+  for (auto e = nodes.rbegin(); e != nodes.rend(); ++e) {
+    const bool chooses =
+        e->op() == Op::Select && (*e)[0]->variables != 0 && decided.contains((*e)[0]);
+    const double share = shares[*e];
+    for (const ir::Expr& arg : (*e)->args)
+      shares[arg] = std::min(1.0, shares[arg] + (chooses ? share / 2 : share));
+    if (chooses || decided.contains(*e)) shares[*e] = 0;
+  }
+  return shares;
+}
 
 double operation_cost(const ir::Expr& e, bool on_gpu) {
   if (e->args.empty()) return 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <unordered_set>
 
 #include "support/hash.h"
@@ -24,6 +25,8 @@ struct Visit {
 struct Motion {
   std::vector<double> lane, row;
   VarSet gathered = 0;
+  /// What divides the distance between any two threads' or iterations' coordinates.
+  std::vector<int64_t> period;
 };
 
 struct Demand {
@@ -127,7 +130,11 @@ class Counter {
       const std::vector<Visit> visits = points_of(corner, unrolled);
       if ((node.whole & ~stage.pure) != 0)
         work.scatters += times * iterations * static_cast<double>(visits.size());
-      evaluate(stage, visits, motion, times * iterations);
+      Motion in_loop = motion;
+      for (size_t v = node.shape.size(); v < unrolled.size(); ++v)
+        in_loop.period.push_back(
+            unrolled[v] >= stage.domain[v - node.shape.size()].extent ? 0 : unrolled[v]);
+      evaluate(stage, visits, in_loop, times * iterations);
     }
   }
 
@@ -168,6 +175,10 @@ class Counter {
     reads_ += visits.size() * (stage.reads.size() + 1);
     work.is_feasible = work.is_feasible && reads_ <= kMostReads;
     if (!work.is_feasible) return;
+    VarSet of_known_parity = 0;
+    for (size_t v = 0; v < motion.period.size(); ++v)
+      of_known_parity |= motion.period[v] % 2 == 0 ? VarSet{1} << v : 0;
+    const bool knows_parity = (stage.alternating & ~of_known_parity) == 0;
     std::vector<uint64_t> distinct;
     for (const Arithmetic& arithmetic : stage.arithmetic) {
       distinct.clear();
@@ -177,7 +188,7 @@ class Counter {
       }
       std::sort(distinct.begin(), distinct.end());
       const double cost =
-          arithmetic.cost *
+          (knows_parity ? arithmetic.cost_at_known_parity : arithmetic.cost) *
           static_cast<double>(std::unique(distinct.begin(), distinct.end()) - distinct.begin());
       work.arithmetic += cost * times;
       work.code_size += cost;
@@ -201,6 +212,7 @@ class Counter {
   void follow(const Read& read, const Motion& from, Motion& to) {
     to.lane.resize(read.at.size());
     to.row.resize(read.at.size());
+    to.period.resize(read.at.size());
     for (size_t d = 0; d < read.at.size(); ++d) {
       const Index& index = read.at[d];
       double lane = 0;
@@ -213,6 +225,7 @@ class Counter {
         row += slope * from.row[v];
         moving |= VarSet{1} << v;
       }
+      to.period[d] = std::gcd(to.period[d], index.period(from.period));
       to.lane[d] = std::max(to.lane[d], std::fabs(lane));
       to.row[d] = std::max(to.row[d], std::fabs(row));
       if ((index.vars & (index.is_gather ? moving : from.gathered)) != 0)
@@ -239,12 +252,8 @@ class Counter {
     Loads loads{id, 0, 0, demand.motion.lane, demand.motion.row, demand.motion.gathered != 0};
     const int inner = node.rank() > 0 ? node.storage_order[0] : 0;
     // A vector must be aligned in every thread.
-    int width = node.rank() == 0 || (demand.motion.gathered >> inner & 1) != 0
-                    ? 1
-                    : 16 / node.element_bytes[0];
-    while (width > 1 && (std::fmod(loads.lane_step[inner], width) != 0 ||
-                         std::fmod(loads.row_step[inner], width) != 0))
-      width /= 2;
+    const auto width = static_cast<double>(
+        node.rank() == 0 ? 1 : std::gcd(demand.motion.period[inner], 16 / node.element_bytes[0]));
     int32_t origin = node.kind == Node::Kind::Buffer || node.is_output ? 0 : INT32_MAX;
     for (const Visit& visit : demand.visits)
       origin = origin == 0 ? 0 : std::min(origin, visit.point[inner]);
@@ -303,6 +312,8 @@ ThreadWork count_work(const Graph& graph, const Places& places, int id, const Re
   if (tile.lane_dim >= 0) motion.lane[tile.lane_dim] = tile.extents[tile.lane_dim];
   if (tile.row_dim >= 0) motion.row[tile.row_dim] = tile.extents[tile.row_dim];
   const Visit corner = interior_corner(node, tile.extents);
+  for (int d = 0; d < node.rank(); ++d)
+    motion.period.push_back((corner.constants >> d & 1) != 0 ? 0 : tile.extents[d]);
   counter.work.outside = node.outside;
   if (node.kind == Node::Kind::Accumulated) {
     counter.accumulate(id, corner, tile.extents, motion, 1);
@@ -319,7 +330,8 @@ ThreadWork count_update_work(const Graph& graph, const Places& places, int id, i
   const Stage& stage = node.stages[index];
   Counter counter(graph, places, 1);
   const size_t vars = node.shape.size() + stage.domain.size();
-  Motion motion{std::vector<double>(vars), std::vector<double>(vars)};
+  Motion motion{std::vector<double>(vars), std::vector<double>(vars), 0,
+                std::vector<int64_t>(vars, 1)};
   if (vars > 0)
     motion.lane[(stage.pure & 1) != 0 || stage.domain.empty() ? 0 : node.shape.size()] = 1;
   counter.evaluate(stage, {interior_corner(node, std::vector<int>(node.shape.size(), 1))}, motion,

@@ -40,7 +40,7 @@ TileBoxes::TileBoxes(const Graph& graph, const Places& places, const std::vector
 }
 
 std::vector<std::vector<double>> TileBoxes::extents(const std::vector<double>& of_root,
-                                                    int at_one_step) const {
+                                                    Step step) const {
   std::vector<std::vector<Span>> boxes(members_.size());
   const Node& root = graph_[members_[0]];
   for (int d = 0; d < root.rank(); ++d) {
@@ -58,8 +58,10 @@ std::vector<std::vector<double>> TileBoxes::extents(const std::vector<double>& o
       if ((node.whole >> d & 1) != 0) own[d] = span_of(node.shape[d]);
     }
     box = own;
-    for (const Side& side : reader.stage->domain)
-      box.push_back(span_of(members_[reader.member] == at_one_step ? Side{side.min} : side));
+    for (const Side& side : reader.stage->domain) {
+      const Side stepped{side.min, box.size() == own.size() ? step.terms : 1};
+      box.push_back(span_of(members_[reader.member] == step.node ? stepped : side));
+    }
     for (const Window& window : reader.windows) {
       std::vector<Span>& needed = boxes[window.producer];
       const bool is_new = needed.empty();

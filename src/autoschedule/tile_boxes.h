@@ -10,9 +10,14 @@ class TileBoxes {
   /// `members` has the root first, and consumers before their producers.
   TileBoxes(const Graph& graph, const Places& places, const std::vector<int>& members);
 
-  /// The extents of each member. The domain of the node `at_one_step`, if any, counts as a point.
+  /// One iteration of a reduction: a few terms along its first variable.
+  struct Step {
+    int node;
+    int64_t terms;
+  };
+  /// The extents of each member, for the whole block or for one step.
   std::vector<std::vector<double>> extents(const std::vector<double>& of_root,
-                                           int at_one_step) const;
+                                           Step step = {-1, 1}) const;
 
  private:
   // Reads that differ only in their constants, as a stencil's do, count as one.

@@ -153,8 +153,13 @@ class KernelWriter {
     for (const int stage : {0, 1}) {
       for (const ir::DomainVar& var : draft_.func(name).stages[stage].domain.vars)
         steps.push_back(var.name);
-      const Draft::Writer writer = draft_.at(name, stage);
-      arrange(writer, split_loops(writer, node, tile, cpu_lanes(root), &shape), steps);
+      Draft::Writer writer = draft_.at(name, stage);
+      Roles roles = split_loops(writer, node, tile, cpu_lanes(root), &shape);
+      const int64_t terms = stage == 0 ? 1
+                                       : std::min<int64_t>(root.tile.reduction_unroll,
+                                                           node.stages[1].domain[0].extent);
+      if (terms > 1) roles.unrolled.push_back(writer.split(steps[0], "step", terms));
+      arrange(writer, roles, steps);
     }
     if (on_gpu_) draft_.at(name).call("store_in", {}, {}, "MemoryType::Register");
     step_ = {name, steps[0]};

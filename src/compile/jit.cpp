@@ -37,9 +37,14 @@ ProgramParameter parameter_of(const rt::ArgumentInfo& argument) {
   return parameter;
 }
 
-/// Constants are left out of the cache, since the pipeline has them.
-std::string without_constants(rt::Bundle bundle) {
+/// The pipeline has the constants, and a cubin for this very GPU needs no fallback. Reading them
+/// would take longer than loading the kernels.
+std::string for_the_cache(rt::Bundle bundle) {
   for (rt::ConstantData& constant : bundle.constants) constant.bytes = {};
+  for (rt::Unit& unit : bundle.targets[0].units) {
+    if (unit.backend == Backend::Cuda && unit.codes[0].kind == rt::Code::Kind::Binary)
+      unit.codes.resize(1);
+  }
   return rt::encode_bundle(bundle);
 }
 
@@ -255,7 +260,7 @@ class Jit::State {
     }
     rt::Bundle bundle = compile(machine, call_class);
     const Stopwatch stopwatch(building_report_.compile_ms);
-    rt::cache_put(*key, without_constants(bundle));
+    rt::cache_put(*key, for_the_cache(bundle));
     return bundle;
   }
 

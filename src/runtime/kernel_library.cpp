@@ -128,11 +128,11 @@ void KernelLibrary::load(const std::vector<int>& units) {
   if (units.empty()) return;
   const int compiled_before = compiled_;
   const int64_t start = now_ns();
-  // The dynamic loader takes one library at a time, so threads would only add their own cost.
+  // The dynamic loader and CUDA take one binary at a time, so threads would only add their cost.
   std::vector<int> slow;
   for (const int index : units) {
     const Unit& unit = target_.units[index];
-    if (unit.backend == Backend::Cpu && has_binary(unit)) {
+    if (unit.backend != Backend::OpenCL && has_binary(unit)) {
       load_unit(index);
     } else {
       slow.push_back(index);
