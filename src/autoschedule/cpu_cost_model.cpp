@@ -31,6 +31,13 @@ class CpuCostModel final : public CostModel {
           continue;
         if (tile.row_dim >= 0) tile.extents[tile.row_dim] = rows;
         if (tile.points() <= 32 || rows == 1) tiles.push_back(tile);
+        // A lane that takes an odd and an even point knows which is which.
+        if (tile.lane_dim < 0 || node.is_of_records || has_reduction || rows > 2 ||
+            node.shape[tile.lane_dim].extent < 4 * static_cast<int64_t>(lanes_)) {
+          continue;
+        }
+        tiles.push_back(tile);
+        tiles.back().extents[tile.lane_dim] = 2;
       }
     }
     return tiles;
@@ -48,7 +55,8 @@ class CpuCostModel final : public CostModel {
           const int64_t extent = root.shape[tile.lane_dim].extent;
           const int64_t whole_vectors = root.is_of_records ? extent : (extent + 63) / 64 * 64;
           shape[tile.lane_dim] = static_cast<int>(
-              std::min<int64_t>(tile.row_dim < 0 ? width * height : width, whole_vectors));
+              std::min<int64_t>(tile.row_dim < 0 ? width * height : width, whole_vectors) /
+              tile.extents[tile.lane_dim]);
         }
         if (tile.row_dim >= 0) {
           const int64_t rows = std::min<int64_t>(height, root.shape[tile.row_dim].extent);
@@ -76,7 +84,8 @@ class CpuCostModel final : public CostModel {
     double rows = 1;
     for (int d = 0; d < node.rank(); ++d)
       rows *= d == lane_dim ? 1 : std::ceil(phase.extents[d] / phase.tile.extents[d]);
-    const double width = lane_dim < 0 ? 1 : phase.extents[lane_dim];
+    const double width =
+        lane_dim < 0 ? 1 : std::ceil(phase.extents[lane_dim] / phase.tile.extents[lane_dim]);
     const double whole = lane_dim < 0 ? 1 : static_cast<double>(node.shape[lane_dim].extent);
     // What is short of a vector takes a narrower one for each of its binary digits.
     const double vectors =
@@ -85,7 +94,9 @@ class CpuCostModel final : public CostModel {
                                                                      : 0);
     const bool stores_in_rows = lane_dim < 0 || lane_dim == node.storage_order[0];
     const double stores = phase.tile.points() * static_cast<double>(node.element_bytes.size()) *
-                          (stores_in_rows ? 1.5 : 4);
+                          (!stores_in_rows                                     ? 4
+                           : lane_dim >= 0 && phase.tile.extents[lane_dim] > 1 ? 2.5
+                                                                               : 1.5);
     const double spilled =
         std::max(0.0, work.live_values - (device_.cpu_vector_bytes == 64 ? 26 : 12)) *
         std::max(work.iterations, 1.0);
@@ -158,11 +169,11 @@ class CpuCostModel final : public CostModel {
  private:
   double load_cost(const Places& places, const Loads& loads) const {
     const Node& producer = graph_[loads.producer];
-    const double step = distance(producer, loads.lane_step, INFINITY);
+    const double step = loads.is_even ? distance(producer, loads.lane_step, INFINITY) : 0.5;
     const bool is_record = producer.is_of_records && step == 1;
     if (is_record || (!loads.is_gather && (step == 0 || step == 1)))
       return step == 0 ? 0.7 : std::max(0.5, producer.element_bytes[0] / 4.0) * 1.3;
-    if (!loads.is_gather && step == std::floor(step) && step <= 4) return 1.5 * step;
+    if (!loads.is_gather && step == std::floor(step) && step <= 4) return 1.2 * step;
     return lanes_ *
            (loads.is_gather || (places[loads.producer] == Place::Root && step > 64) ? 2.5 : 1.2);
   }

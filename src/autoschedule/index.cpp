@@ -174,6 +174,16 @@ int64_t Index::period(const std::vector<int64_t>& of_vars) const {
   return common;
 }
 
+bool Index::is_even(const std::vector<double>& step) const {
+  return std::all_of(terms_.begin(), terms_.end(), [&](const Term& term) {
+    double inner = 0;
+    for (size_t v = 0; v < step.size() && !term.inner.empty(); ++v)
+      inner += term.inner[0].slope(static_cast<int>(v)) * step[v];
+    return std::fmod(inner, term.kind == Term::Kind::Remainder ? static_cast<double>(term.number)
+                                                               : 1) == 0;
+  });
+}
+
 double Index::slope(int var) const {
   double sum = 0;
   for (const Term& term : terms_) {

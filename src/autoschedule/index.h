@@ -36,6 +36,8 @@ class Index {
   double slope(int var) const;
   /// What divides the difference of any two values, given the same of each variable.
   int64_t period(const std::vector<int64_t>& of_vars) const;
+  /// Whether equal steps of the variables give equal steps of the index.
+  bool is_even(const std::vector<double>& step) const;
   double constant() const { return constant_; }
   bool has_terms_of(const Index& other) const { return terms_ == other.terms_; }
   bool operator==(const Index&) const = default;

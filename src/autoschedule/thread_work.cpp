@@ -27,6 +27,7 @@ struct Motion {
   VarSet gathered = 0;
   /// What divides the distance between any two threads' or iterations' coordinates.
   std::vector<int64_t> period;
+  bool is_even = true;
 };
 
 struct Demand {
@@ -226,6 +227,7 @@ class Counter {
         moving |= VarSet{1} << v;
       }
       to.period[d] = std::gcd(to.period[d], index.period(from.period));
+      to.is_even = to.is_even && from.is_even && index.is_even(from.lane);
       to.lane[d] = std::max(to.lane[d], std::fabs(lane));
       to.row[d] = std::max(to.row[d], std::fabs(row));
       if ((index.vars & (index.is_gather ? moving : from.gathered)) != 0)
@@ -249,7 +251,13 @@ class Counter {
 
   void add_loads(int id, const Demand& demand, double times) {
     const Node& node = graph_[id];
-    Loads loads{id, 0, 0, demand.motion.lane, demand.motion.row, demand.motion.gathered != 0};
+    Loads loads{id,
+                0,
+                0,
+                demand.motion.lane,
+                demand.motion.row,
+                demand.motion.gathered != 0,
+                demand.motion.is_even};
     const int inner = node.rank() > 0 ? node.storage_order[0] : 0;
     // A vector must be aligned in every thread.
     const auto width = static_cast<double>(

@@ -38,7 +38,8 @@ struct Loads {
   /// How far apart the same load is, in each dimension, in the next thread and the next row.
   std::vector<double> lane_step, row_step;
   bool is_gather = false;
-  double columns = 1;  // the distinct positions in the producer's innermost dimension
+  bool is_even = true;  // whether all lanes are equally far apart
+  double columns = 1;   // the distinct positions in the producer's innermost dimension
 };
 
 struct ThreadWork {

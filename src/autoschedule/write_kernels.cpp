@@ -24,6 +24,7 @@ class KernelWriter {
     const Node& root = graph_[last.node];
     draft_.forecasts.push_back({root.name, plan.microseconds, plan.limit, plan.measures});
     if (!root.is_output) draft_.at(root.name).call("compute_root");
+    if (!root.is_output) align(last);
     const std::string block = write_phase(last, &plan).blocks[0];
     if (plan.phases.size() > 1 && on_gpu_)
       draft_.at(root.name).call("gpu_block_size", {}, {plan.blocks.shape.size});
@@ -36,19 +37,27 @@ class KernelWriter {
       const int inner = node.rank() > 1 ? node.storage_order[0] : -1;
       const int step =
           (on_gpu_ ? 16 : draft_.options.device.cpu_vector_bytes) / node.element_bytes[0];
-      // A tile that starts on a vector's boundary loads its inputs by whole vectors.
-      if (on_gpu_ && inner >= 0 && inner == phase->tile.lane_dim &&
-          phase->tile.extents[inner] > 1 && !node.is_of_records &&
-          reads_global(*phase->work, places_)) {
-        draft_.at(node.name).call("align_bounds", {node.vars[inner]},
-                                  {std::min(phase->tile.extents[inner], step)});
-      }
+      align(*phase);
       if (inner >= 0 && phase->extents[inner] >= 4 * step && !in_lanes_)
         draft_.at(node.name).call("align_storage", {node.vars[inner]}, {step});
     }
   }
 
  private:
+  // A tile that starts on a vector's boundary loads its inputs by whole vectors, and one that
+  // starts on an even point knows each point's parity.
+  void align(const Phase& phase) {
+    const Node& node = graph_[phase.node];
+    const int d = phase.tile.lane_dim;
+    if (d < 0 || d != node.storage_order[0] || phase.tile.extents[d] == 1 || node.is_of_records ||
+        node.kind == Node::Kind::Staged || (on_gpu_ && !reads_global(*phase.work, places_)) ||
+        (places_[phase.node] == Place::Root && node.shape[d].min % phase.tile.extents[d] == 0)) {
+      return;
+    }
+    draft_.at(node.name).call("align_bounds", {node.vars[d]},
+                              {std::min(phase.tile.extents[d], 16 / node.element_bytes[0])});
+  }
+
   // The lanes are neighbours in memory and the rows come next.
   static std::vector<int> loop_order(const Node& node, const RegisterTile& tile) {
     std::vector<int> order = node.storage_order;
@@ -63,13 +72,14 @@ class KernelWriter {
     const bool accumulates = !phase.work->accumulators.empty();
     const int natural = draft_.options.device.cpu_vector_bytes /
                         std::max(phase.work->narrowest_bytes, accumulates ? 4 : 1);
-    const auto extent =
-        std::min<double>(phase.extents[phase.tile.lane_dim],
-                         static_cast<double>(graph_[phase.node].shape[phase.tile.lane_dim].extent));
-    const bool is_whole = graph_[phase.node].shape[phase.tile.lane_dim].is_fixed;
-    return std::min(natural,
-                    static_cast<int>(is_whole ? static_cast<unsigned>(extent)
-                                              : std::bit_floor(static_cast<unsigned>(extent))));
+    const auto extent = std::min<double>(
+        phase.extents[phase.tile.lane_dim] / phase.tile.extents[phase.tile.lane_dim],
+        static_cast<double>(graph_[phase.node].shape[phase.tile.lane_dim].extent));
+    const bool is_whole = graph_[phase.node].shape[phase.tile.lane_dim].is_fixed && extent >= 1;
+    return std::min(
+        natural,
+        static_cast<int>(is_whole ? static_cast<unsigned>(extent)
+                                  : std::bit_floor(static_cast<unsigned>(std::max(extent, 1.0)))));
   }
 
   // Without a shape, all that is left of each dimension goes to the threads.
@@ -80,6 +90,8 @@ class KernelWriter {
     for (const int d : loop_order(node, tile)) {
       const bool is_lane = d == tile.lane_dim;
       const int registers = is_lane && !on_gpu_ ? lanes : tile.extents[d];
+      if (is_lane && !on_gpu_ && tile.extents[d] > 1)
+        roles.unrolled.push_back(writer.split(node.vars[d], "reg", tile.extents[d]));
       if (registers > 1) {
         (is_lane             ? roles.vector
          : d == tile.row_dim ? rows

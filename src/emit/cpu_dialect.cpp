@@ -6,7 +6,12 @@ namespace {
 
 using ir::Op;
 
-constexpr std::string_view kPrelude = R"(typedef _Bool bool;
+constexpr std::string_view kPrelude =
+    R"(// These passes turn selects into branches, which keep loops from being vectorised.
+#if __GNUC__ >= 12 && !defined(__clang__)
+#pragma GCC optimize("no-thread-jumps", "no-tree-pre", "no-code-hoisting", "no-tree-sink")
+#endif
+typedef _Bool bool;
 typedef signed char i8;
 typedef unsigned char u8;
 typedef short i16;

@@ -37,6 +37,7 @@ constexpr Pass kPasses[] = {
     {"forward_stores", forward_stores},
     {"converge_shuffles", converge_shuffles},  // Needs the constant registers that unrolling makes.
     {"scalarize_arrays", scalarize_arrays},
+    {"isolate_gathers", isolate_gathers},
     {"combine_accesses", combine_accesses},  // Needs the constant offsets that unrolling makes.
     {"share_memory", share_memory},          // Must see every shared access, and the phases.
     {"map_threads", map_threads},

@@ -69,6 +69,10 @@ void converge_shuffles(Program& program);
 /// Makes a variable of each element of a private array that only constants index.
 void scalarize_arrays(Program& program);
 
+/// On the CPU, fetches narrow elements from scattered places in a loop of their own. No instruction
+/// gathers them, and one such load would keep the C compiler from vectorising its whole loop.
+void isolate_gathers(Program& program);
+
 /// On GPUs, merges neighbouring loads and stores into aligned vectors.
 ///   a[4 * t + 1] + a[4 * t + 2]    =>    v = a[4 * t x4]; v[1] + v[2]
 void combine_accesses(Program& program);
