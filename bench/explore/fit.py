@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Fits the weights of src/autoschedule/gpu_timing.cpp to what bromide-explore measured.
 
-It prints the error with and without each pipeline's own kernels in the fit, and then the weights.
-It needs NumPy and SciPy.
+For each pipeline it prints the time of the schedule that the model prefers, over that of the best
+one measured, with and without that pipeline in the fit. The weights follow. It needs SciPy.
 """
 
 import argparse
@@ -50,11 +50,14 @@ OTHERS = {
     "kWrittenBytesPerCycle": 28,
     "kStreamedBytesPerCycle": 17,
     "kCachedBytes": 300e3,
+    "kHalfRateBytes": 2000,
     "kLastWave": 0.3,
     "kBorderElementLatency": 4,
     "kFetchLatency": 1,
     "kUnhiddenWithBarriers": 0.8,
     "kUnhidden": 0.4,
+    "kOverlap": 3,
+    "kStalledWarps": 2,
     "kLeastRegisters": 24,
     "kRegistersPerValue": 1,
 }
@@ -63,10 +66,17 @@ CYCLES_PER_MICROSECOND = 1750
 
 
 @dataclass
-class Kernels:
-    pipelines: Array
+class Trials:
+    # For each kernel.
     measures: Array
-    microseconds: Array
+    times: Array
+    owners: Array
+    # For each schedule.
+    pipelines: Array
+    rests: Array
+
+    def totals(self, times: Array) -> Array:
+        return self.rests + np.bincount(self.owners, times, len(self.rests))
 
 
 def slowest_of(*times: Array) -> Array:
@@ -83,7 +93,7 @@ def predict(weights: Array, measures: Array, units: int) -> Array:
 
     whole_warps = np.ceil(threads / 32) * 32
     registers = k["kLeastRegisters"] + k["kRegistersPerValue"] * (values - 24)
-    by_registers = 65536 / (np.minimum(registers, 255) * whole_warps) - 0.4
+    by_registers = 65536 // (np.minimum(registers, 255) * whole_warps)
     by_memory = np.floor(2.2 * 102400 / (shared + 1024))
     by_threads = np.minimum(32, 2048 // whole_warps)
     resident = np.maximum(1, np.minimum(by_registers, np.minimum(by_memory, by_threads)))
@@ -91,37 +101,51 @@ def predict(weights: Array, measures: Array, units: int) -> Array:
     waves = np.maximum(1, turns / resident)
 
     issue = turns * (in_all @ issue_weights) * (1 + code / k["kCodePerDoubling"])
+    issue *= 1 + k["kStalledWarps"] / (np.minimum(turns, resident) * whole_warps / 32)
     working = slowest_of(issue, turns * (in_all @ pipe_weights), turns * k["kBlockStartCycles"])
     spills = np.clip(distinct / (k["kCachedBytes"] * units) - 0.5, 0, 1)
     cached = read / k["kReadBytesPerCycle"] + written / k["kWrittenBytesPerCycle"]
-    moving = np.maximum(cached, spills * distinct / k["kStreamedBytesPerCycle"]) / units
+    streamed = spills * distinct / k["kStreamedBytesPerCycle"]
+    # Memory is only as fast as the warps that keep requests in flight.
+    warps = np.minimum(turns, resident) * whole_warps / 32
+    in_flight = 512 * warps * np.maximum(in_turn[:, 2], 1) / np.maximum(in_turn[:, 16], 1)
+    moving = np.maximum(cached, streamed) / units * (1 + k["kHalfRateBytes"] / in_flight)
     latency = in_turn @ latency_weights
     waiting = waves * latency
     has_barriers = in_turn[:, list(KINDS).index("barriers")] > 0
     unhidden = np.where(has_barriers, k["kUnhiddenWithBarriers"], k["kUnhidden"]) / waves
     last = k["kLastWave"] * latency + k["kBorderElementLatency"] * in_turn[:, -1]
     once = k["kLaunchCycles"] + k["kFetchLatency"] * code + last
-    cycles = slowest_of(working, moving, waiting) + unhidden * np.minimum(moving, working) + once
+    busy = sum(time ** k["kOverlap"] for time in (working, moving, waiting)) ** (1 / k["kOverlap"])
+    cycles = busy + unhidden * np.minimum(moving, working) + once
     return cycles / CYCLES_PER_MICROSECOND
 
 
-def read(files: list[Path]) -> Kernels:
-    found = {}
+def read(files: list[Path]) -> Trials:
+    """Kernels that the model does not cover count with their measured times."""
+    measures, times, owners, pipelines, rests = [], [], [], [], []
     for line in (line for file in files for line in file.read_text().splitlines()):
         trial = json.loads(line)
-        times = {kernel[0].split(", ")[-1]: kernel[1] for kernel in trial.get("kernels", [])}
-        for root, _, _, measures in trial.get("forecast", []):
-            if measures and root in times:
-                found[tuple(measures)] = (Path(trial["pipeline"]).stem, times[root])
-    pipelines, microseconds = zip(*found.values(), strict=True)
-    return Kernels(np.array(pipelines), np.array(list(found)), np.array(microseconds))
+        taken = {kernel[0].split(", ")[-1]: kernel[1] for kernel in trial.get("kernels", [])}
+        for root, _, _, numbers in trial.get("forecast", []):
+            if numbers and root in taken:
+                measures.append(numbers)
+                times.append(taken.pop(root))
+                owners.append(len(pipelines))
+        if "us" in trial:
+            pipelines.append(Path(trial["pipeline"]).stem)
+            rests.append(sum(taken.values()))
+    return Trials(*map(np.array, (measures, times, owners, pipelines, rests)))
 
 
-def fit(kernels: Kernels, chosen: Array, units: int) -> Array:
-    """Long kernels count for more, and weights stay near their guesses unless the data insists."""
+def fit(trials: Trials, names: list[str], units: int) -> Array:
+    """Aims at each kernel's time and, above all, at the order of a pipeline's good schedules."""
     free = GUESS > 0
-    times = kernels.microseconds[chosen]
-    importance = np.clip(np.sqrt(times / 20), 0.3, 1)
+    measured = trials.totals(trials.times)
+    groups = [trials.pipelines == name for name in names]
+    merits = [(measured[group].min() / measured[group]) ** 2 for group in groups]
+    chosen = np.isin(trials.pipelines[trials.owners], names)
+    importance = 0.5 * chosen * np.clip(np.sqrt(trials.times / 20), 0.3, 1)
 
     def weights_of(logs: Array) -> Array:
         weights = GUESS.copy()
@@ -129,11 +153,15 @@ def fit(kernels: Kernels, chosen: Array, units: int) -> Array:
         return weights
 
     def errors(logs: Array) -> Array:
-        predicted = predict(weights_of(logs), kernels.measures[chosen], units)
-        return np.concatenate([importance * np.log(predicted / times), 0.25 * logs])
+        times = predict(weights_of(logs), trials.measures, units)
+        parts = [importance * np.log(times / trials.times), 1.0 * logs]
+        ratios = np.log(trials.totals(times) / measured)
+        for group, merit in zip(groups, merits, strict=True):
+            parts.append(2 * merit * (ratios[group] - np.average(ratios[group], weights=merit)))
+        return np.concatenate(parts)
 
     start = np.zeros(np.count_nonzero(free))
-    return weights_of(least_squares(errors, start, loss="soft_l1", f_scale=0.15, max_nfev=40).x)
+    return weights_of(least_squares(errors, start, max_nfev=25).x)
 
 
 def main() -> None:
@@ -141,24 +169,29 @@ def main() -> None:
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--multiprocessors", type=int, default=132)
     options = parser.parse_args()
-    kernels = read(options.files)
+    trials = read(options.files)
     units = options.multiprocessors
 
-    def error(weights: Array, chosen: Array) -> str:
-        ratios = predict(weights, kernels.measures[chosen], units) / kernels.microseconds[chosen]
-        return f"{np.exp(np.mean(np.abs(np.log(ratios)))) - 1:9.0%}"
+    def regret(weights: Array, name: str) -> float:
+        own = trials.pipelines == name
+        measured = trials.totals(trials.times)[own]
+        predicted = trials.totals(predict(weights, trials.measures, units))[own]
+        return float(measured[predicted.argmin()] / measured.min())
 
-    weights = fit(kernels, kernels.microseconds > 0, units)
-    print(f"{'pipeline':20}{'kernels':>9}{'guessed':>9}{'fitted':>9}{'left out':>9}")
-    for name in sorted(set(kernels.pipelines)):
-        own = kernels.pipelines == name
-        errors = (error(one, own) for one in (GUESS, weights, fit(kernels, ~own, units)))
-        print(f"{name:20}{np.count_nonzero(own):9}{''.join(errors)}")
+    names = sorted(set(trials.pipelines))
+    weights = fit(trials, names, units)
+    print(f"{'':20}{'guessed':>9}{'fitted':>9}{'left out':>9}")
+    rows = []
+    for name in names:
+        without = fit(trials, [other for other in names if other != name], units)
+        rows.append([regret(one, name) for one in (GUESS, weights, without)])
+    for name, row in zip([*names, "mean"], [*rows, np.exp(np.log(rows).mean(0))], strict=True):
+        print(f"{name:20}{''.join(f'{ratio:9.2f}' for ratio in row)}")
     columns = weights[: 3 * len(KINDS)].reshape(3, -1)
     for kind, row in zip(KINDS, columns.T, strict=True):
         print(f"    {{{', '.join(f'{weight:.3g}' for weight in row)}}},  // {kind}")
     for name, weight in zip(OTHERS, weights[3 * len(KINDS) :], strict=True):
-        print(f"constexpr double {name} = {weight:.3g};")
+        print(f"constexpr double {name} = {weight:.4g};")
 
 
 if __name__ == "__main__":

@@ -107,6 +107,7 @@ class Func : public detail::LoopDirectives<Func>, public detail::Runnable {
   Func step(const std::string& name) const;
   Func separate() const;
   Func factor_stencil() const;
+  Func join(const Func& sibling) const;
   Func hoist_interpolation(Loop x) const;
   Func& fetch_ahead() { return record("fetch_ahead", {}); }
   /// The directives that follow, of every Func, serve the calls with these parameter values.

@@ -41,7 +41,7 @@ Attempt attempt(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const 
   schedule_scans(draft, estimate);
   const std::set<std::string> staged = schedule_staged_updates(draft, estimate);
   const Graph graph = build_graph(draft, staged, estimate);
-  const auto model = options.device.is_gpu() ? gpu_cost_model(graph, options.device)
+  const auto model = options.device.is_gpu() ? gpu_cost_model(graph, draft.options.device)
                                              : cpu_cost_model(graph, options.device);
   KernelPlanner planner(graph, *model, options.variation);
   write_kernels(draft, graph, search_fusion(graph, planner), planner);

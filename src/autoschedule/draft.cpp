@@ -12,13 +12,27 @@ namespace bromide::autoschedule {
 using Arg = ir::DirectiveArg;
 using schedule::Level;
 
+namespace {
+
+// A small OpenCL GPU, such as a phone's, allows its largest blocks only to the simplest kernels.
+Options with_safe_blocks(Options options) {
+  ir::DeviceProfile& device = options.device;
+  if (device.dialect == ir::Dialect::OpenCL && device.multiprocessors < 24)
+    device.max_block_threads = std::min(device.max_block_threads, 256);
+  return options;
+}
+
+}  // namespace
+
 bool is_fact(const ir::Directive& directive) {
   const std::string& method = directive.method;
   return method == "bound" || method == "bound_extent" || method == "set_estimate";
 }
 
 Draft::Draft(const ir::Pipeline& original, const ir::Schedule& pinned, const Options& options)
-    : options(options), scheduled_(schedule::apply(original, pinned)), directives_(pinned) {
+    : options(with_safe_blocks(options)),
+      scheduled_(schedule::apply(original, pinned)),
+      directives_(pinned) {
   for (const ir::Directive& directive : pinned) {
     if (!is_fact(directive) && directive.method != "in" && directive.method != "clone_in")
       settle(directive.func);

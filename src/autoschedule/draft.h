@@ -16,7 +16,7 @@ class Draft {
  public:
   Draft(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const Options& options);
 
-  const Options& options;
+  const Options options;
   std::vector<KernelForecast> forecasts;
 
   const ir::Pipeline& pipeline() const { return scheduled_.pipeline; }

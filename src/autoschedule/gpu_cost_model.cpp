@@ -29,7 +29,7 @@ class GpuCostModel final : public CostModel {
             continue;
           if (tile.lane_dim >= 0) tile.extents[tile.lane_dim] = lanes;
           if (tile.row_dim >= 0) tile.extents[tile.row_dim] = rows;
-          for (const int unroll : has_reduction ? std::vector{4, 8} : std::vector{1}) {
+          for (const int unroll : has_reduction ? std::vector{4, 8, 16} : std::vector{1}) {
             tile.reduction_unroll = unroll;
             if (tile.points() <= (node.shift >= 0 ? 128 : 96) || lanes * rows == 1)
               tiles.push_back(tile);

@@ -393,7 +393,7 @@ const KernelPlanner::Choices& KernelPlanner::choices(const Places& places, int n
   std::set<RegisterTile> seen;
   for (RegisterTile tile : is_settled ? std::vector{base_tiles(graph_[node], 2).back()}
                                       : model_.register_tiles(graph_[node], has_reduction)) {
-    if (has_steps && tile.reduction_unroll == 4) tile.reduction_unroll = 1;
+    if (has_steps) tile.reduction_unroll = tile.reduction_unroll == 16 ? 1 : tile.reduction_unroll;
     const auto contains = [&](const RegisterTile& small) {
       return small.reduction_unroll <= tile.reduction_unroll &&
              std::equal(small.extents.begin(), small.extents.end(), tile.extents.begin(),

@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "analysis/calls.h"
+#include "analysis/reduction.h"
 #include "autoschedule/families/host.h"
 #include "autoschedule/families/reduce.h"
+#include "autoschedule/sizes.h"
 #include "ir/build.h"
 #include "rewrite/factor_stencil.h"
 #include "rewrite/hoist_interpolation.h"
 #include "rewrite/inline_updates.h"
+#include "rewrite/join.h"
 #include "rewrite/merge_reduction.h"
 
 namespace bromide::autoschedule {
@@ -20,6 +23,7 @@ using ir::Expr;
 constexpr int64_t kMostExpandedSteps = 81;
 constexpr int64_t kMostExpandedNodes = 6000;
 constexpr int64_t kFewestLoopSteps = 9;
+constexpr int kWidestTuple = 8;
 
 // Whether each step reads a whole image that is made for that step alone.
 bool reads_volume(const ir::Pipeline& pipeline, const ir::Func& func) {
@@ -55,6 +59,21 @@ bool expand_short_updates(Draft& draft, bool keeps_volume_loops) {
   return had_choice;
 }
 
+bool is_commutative(const ir::Func& func) {
+  const auto reduction = analysis::as_reduction(func, 1);
+  return reduction && reduction->commutative;
+}
+
+bool share_a_read(const ir::Func& a, const ir::Func& b) {
+  const std::vector<Expr> reads = analysis::calls_in(a.stages[1].values);
+  const std::vector<Expr> others = analysis::calls_in(b.stages[1].values);
+  return std::any_of(reads.begin(), reads.end(), [&](const Expr& read) {
+    return std::any_of(others.begin(), others.end(), [&](const Expr& other) {
+      return read->name == other->name && read->args == other->args;
+    });
+  });
+}
+
 // Histograms that are only added up are better counted as one, in parts that suit the device.
 void merge_bins(Draft& draft) {
   for (const std::string& name : draft.open_funcs()) {
@@ -66,6 +85,41 @@ void merge_bins(Draft& draft) {
           (!inner->type().is_float() || draft.may_reorder_floats(name))) {
         draft.at(name, stage).call("merge_reduction");
       }
+    }
+  }
+}
+
+// Long reductions over the same data then make one pass through it.
+void join_siblings(Draft& draft) {
+  Names reductions;
+  for (const std::string& name : draft.open_funcs()) {
+    const ir::Func& func = draft.func(name);
+    if (func.stages.size() == 2 && func.stages[1].args == func.stages[0].args &&
+        is_commutative(func) && draft.pipeline().find_output(name) == nullptr) {
+      reductions.push_back(name);
+    }
+  }
+  if (reductions.size() < 2) return;
+  const auto regions = exact_regions(with_promises_applied(draft.pipeline()));
+  std::erase_if(reductions, [&](const std::string& name) { return !regions.contains(name); });
+  const auto have_one_region = [&](const std::string& a, const std::string& b) {
+    return std::equal(regions.at(a).begin(), regions.at(a).end(), regions.at(b).begin(),
+                      regions.at(b).end(), [](const auto& one, const auto& other) {
+                        return one.lo == other.lo && one.hi == other.hi;
+                      });
+  };
+  for (size_t i = 0; i < reductions.size(); ++i) {
+    std::string joined = reductions[i];
+    for (size_t j = i + 1; j < reductions.size() && draft.func(joined).tuple_size() < kWidestTuple;
+         ++j) {
+      const ir::Func& sibling = draft.func(reductions[j]);
+      if (!sibling.has_updates() || !draft.func(joined).has_updates() ||
+          !have_one_region(reductions[i], sibling.name) ||
+          !share_a_read(draft.func(joined), sibling) ||
+          !rewrite::can_join(draft.pipeline(), draft.func(joined), sibling)) {
+        continue;
+      }
+      joined = draft.at(joined).make("join", "joined", {Arg::name(reductions[j])});
     }
   }
 }
@@ -91,6 +145,7 @@ void simplify_arithmetic(Draft& draft) {
 bool reshape_algorithm(Draft& draft, analysis::Estimator& estimate, bool keeps_volume_loops) {
   const bool had_choice = expand_short_updates(draft, keeps_volume_loops);
   merge_bins(draft);
+  join_siblings(draft);
   split_reductions(draft, estimate);
   simplify_arithmetic(draft);
   return had_choice;

@@ -128,6 +128,15 @@ std::map<std::string, Shape> estimate_shapes(const ir::Pipeline& pipeline,
   return shapes;
 }
 
+std::map<std::string, Box> exact_regions(const ir::Pipeline& pipeline) {
+  // Equal ends get the same name, which keeps deep pipelines' expressions small.
+  return regions_of(pipeline, [](const Expr& end) {
+    return end && end->depth <= 6
+               ? end
+               : ir::make_symbol(Op::Param, Int(32), concat("#", end ? end->hash : 0));
+  });
+}
+
 Shape estimate_domain(const ir::Domain& domain, analysis::Estimator& estimate) {
   Shape shape;
   for (const ir::DomainVar& var : domain.vars) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/estimator.h"
+#include "analysis/interval.h"
 
 namespace bromide::autoschedule {
 
@@ -20,6 +21,9 @@ double volume(const Shape& shape);
 /// Has no entry for a Func that no output needs.
 std::map<std::string, Shape> estimate_shapes(const ir::Pipeline& pipeline,
                                              analysis::Estimator& estimate);
+
+/// The regions in terms of each call's own sizes.
+std::map<std::string, analysis::Box> exact_regions(const ir::Pipeline& pipeline);
 
 Shape estimate_domain(const ir::Domain& domain, analysis::Estimator& estimate);
 

@@ -152,7 +152,7 @@ class UpdateScheduler {
     Draft::Writer writer = draft_.at(func_.name, k);
     // Too few lines to keep the device busy are cut into chunks, which count as lines.
     const double chunks = std::min(512.0 * device_.multiprocessors / points_of(parallel),
-                                   4 * std::sqrt(points_of(serial)));
+                                   std::sqrt(points_of(serial)));
     if (chunks >= 8 && points_of(serial) >= kShortestChunkedScan &&
         as_parallel_scan(draft_, func_, k)) {
       const auto length = static_cast<int64_t>(points_of(serial) / chunks / 16 + 1) * 16;
@@ -208,18 +208,21 @@ class UpdateScheduler {
       writer.call_on_all("parallel", vars_of(parallel));
   }
 
-  // Each thread takes a few neighbouring terms at a time, and all the block's threads a stretch.
-  void spread_terms(Draft::Writer writer, Names domain, int64_t first_extent,
-                    const Names& outer) const {
-    const int64_t threads =
-        std::min<int64_t>(device_.max_block_threads, first_extent >= 1024 ? 256 : 128);
+  // Each thread takes a few neighbouring terms at a time, and the block's threads a stretch of one
+  // or more rows.
+  static void spread_terms(Draft::Writer writer, const Names& domain, int64_t first_extent,
+                           int64_t threads, const Names& outer) {
+    const int64_t run = first_extent >= 1024 ? 8 : first_extent >= 256 ? 4 : 1;
+    const auto needed =
+        static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(first_extent / run)));
+    const int64_t along = domain.size() > 1 ? std::min(needed, threads) : threads;
     writer.call("atomic");
-    const Names neighbours =
-        first_extent >= 2 * threads ? Names{writer.split(domain[0], "step", 4)} : Names{};
-    const std::string thread = writer.split(domain[0], "thread", threads);
-    writer.reorder(neighbours + domain + Names{thread} + outer)
+    const Names neighbours = run > 1 ? Names{writer.split(domain[0], "step", run)} : Names{};
+    Names spread{writer.split(domain[0], "thread", along)};
+    if (along < threads) spread.push_back(writer.split(domain[1], "thread", threads / along));
+    writer.reorder(neighbours + domain + spread + outer)
         .call_on_all("unroll", neighbours)
-        .call("gpu_threads", {thread});
+        .call_on_all("gpu_threads", spread);
   }
 
   void block_for_each_point(const Axes& axes) {
@@ -229,12 +232,13 @@ class UpdateScheduler {
     writer.reorder(axes.scattered + vars_of(axes.pure))
         .call_on_all("gpu_threads", axes.scattered)
         .call_on_all("gpu_blocks", vars_of(axes.pure));
-    writer.call("gpu_block_size", {},
-                {std::min(device_.max_block_threads, axes.domain[0].extent >= 1024 ? 256 : 128)});
+    const int threads =
+        std::min(device_.max_block_threads, points_of(axes.domain) >= 2048 ? 256 : 128);
+    writer.call("gpu_block_size", {}, {threads});
     draft_.at(bins)
         .call("compute_at", {func_.name, axes.pure[0].var})
         .call_on_all("gpu_threads", axes.scattered);
-    spread_terms(draft_.at(bins, 1), vars_of(axes.domain), axes.domain[0].extent,
+    spread_terms(draft_.at(bins, 1), vars_of(axes.domain), axes.domain[0].extent, threads,
                  vars_of(axes.pure));
     draft_.settle(func_.name);
     draft_.settle(bins);
@@ -257,9 +261,13 @@ class UpdateScheduler {
     return {part, chunk, step};
   }
 
+  // Blocks queue for the same bins when they merge, so a few large ones are best.
   void in_chunks_on_gpu(int k, const Axes& axes) {
-    const double chunks = std::min(4.0 * device_.multiprocessors / points_of(axes.pure),
-                                   points_of(axes.domain) / (4 * axes.bins));
+    const int threads =
+        std::min(device_.max_block_threads, points_of(axes.domain) >= 1e6 ? 1024 : 256);
+    const double chunks =
+        std::min(1024.0 / threads * device_.multiprocessors / points_of(axes.pure),
+                 points_of(axes.domain) / (4 * axes.bins));
     const auto [part, chunk, step] =
         factor_chunks(k, axes, chunks, axes.domain.size() == 1 ? 1024 : 1);
     const Names blocks = Names{axes.domain.back().var} + vars_of(axes.pure);
@@ -268,14 +276,13 @@ class UpdateScheduler {
         .reorder(axes.scattered + blocks)
         .call_on_all("gpu_threads", axes.scattered)
         .call_on_all("gpu_blocks", blocks);
-    merge.call("gpu_block_size", {},
-               {std::min(device_.max_block_threads, axes.domain[0].extent >= 1024 ? 256 : 128)});
+    merge.call("gpu_block_size", {}, {threads});
     draft_.at(part)
         .call("compute_at", {func_.name, blocks[0]}, {k})
         .call_on_all("gpu_threads", axes.scattered);
     Names domain = vars_of(axes.domain);
     domain.back() = step;
-    spread_terms(draft_.at(part, 1), domain, axes.domain[0].extent,
+    spread_terms(draft_.at(part, 1), domain, axes.domain[0].extent, threads,
                  Names{chunk} + vars_of(axes.pure));
   }
 

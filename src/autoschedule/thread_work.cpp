@@ -122,9 +122,9 @@ class Counter {
         unrolled[d] = (stage.pure >> d & 1) != 0 ? extents[d] : 1;
       double iterations = volume(stage.domain);
       if (!stage.domain.empty()) {
-        unrolled[node.shape.size()] =
-            static_cast<int>(std::min<int64_t>(reduction_unroll_, stage.domain[0].extent));
-        iterations /= unrolled[node.shape.size()];
+        size_t var = node.shape.size();
+        for (const int terms : unrolled_terms(stage.domain, reduction_unroll_))
+          iterations /= unrolled[var++] = terms;
         work.iterations += times * iterations;
         work.arithmetic += times * iterations * (3 + static_cast<double>(stage.reads.size()));
       }
@@ -306,6 +306,15 @@ double RegisterTile::points() const {
   double count = 1;
   for (const int extent : extents) count *= extent;
   return count;
+}
+
+std::vector<int> unrolled_terms(const Shape& domain, int unroll) {
+  std::vector<int> terms;
+  for (const Side& side : domain) {
+    terms.push_back(static_cast<int>(std::min<int64_t>(unroll, side.extent)));
+    unroll = side.is_fixed ? unroll / terms.back() : 1;
+  }
+  return terms;
 }
 
 bool reads_global(const ThreadWork& work, const Places& places) {

@@ -58,6 +58,9 @@ struct ThreadWork {
   std::map<int, RegisterTile> accumulators;
 };
 
+/// How many terms along each of a domain's variables make up about `unroll` in all.
+std::vector<int> unrolled_terms(const Shape& domain, int unroll);
+
 bool reads_global(const ThreadWork& work, const Places& places);
 
 /// Covers only the pure definition of a Staged or Settled node.

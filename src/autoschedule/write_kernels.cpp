@@ -193,9 +193,13 @@ class KernelWriter {
       }
       for (const ir::DomainVar& var : draft_.func(name).stages[k].domain.vars)
         steps.push_back(var.name);
-      const int64_t factor =
-          stage.domain.empty() ? 1 : std::min<int64_t>(unroll, stage.domain[0].extent);
-      if (factor > 1) unrolled.push_back(writer.split(steps[0], "step", factor));
+      const std::vector<int> terms = unrolled_terms(stage.domain, unroll);
+      for (size_t i = 0; i < terms.size() && (terms[i] > 1 || stage.domain[i].extent == 1); ++i) {
+        const bool is_whole = stage.domain[i].is_fixed && terms[i] == stage.domain[i].extent;
+        unrolled.push_back(is_whole ? steps[0] : writer.split(steps[0], "step", terms[i]));
+        if (!is_whole) break;
+        steps.erase(steps.begin());
+      }
       writer.reorder(unrolled + steps + outer).call_on_all("unroll", unrolled);
     }
   }

@@ -7,6 +7,7 @@
 #include "rewrite/factor_stencil.h"
 #include "rewrite/hoist_interpolation.h"
 #include "rewrite/inline_updates.h"
+#include "rewrite/join.h"
 #include "rewrite/merge_reduction.h"
 #include "rewrite/rfactor.h"
 #include "rewrite/wrap.h"
@@ -229,6 +230,15 @@ void merge_reduction(Invocation& call) {
   stage = default_schedule(call.func(), call.directive.stage);
 }
 
+void join_sibling(Invocation& call) {
+  const std::vector<std::string> siblings = read_consumers(call);
+  if (siblings.size() != 1) call.refuse_arguments();
+  rewrite::join(call.scheduled.pipeline, std::string(call.func().name), siblings[0], call.result());
+  for (const std::string& name : {call.directive.func, siblings[0]})
+    call.scheduled.funcs.at(name).stages.resize(1);
+  schedule_new_funcs(call.scheduled);
+}
+
 void factor_stencil(Invocation& call) {
   rewrite::factor_stencil(call.scheduled.pipeline, std::string(call.func().name), call.result());
   schedule_new_funcs(call.scheduled);
@@ -248,6 +258,7 @@ std::vector<Method> rewrite_methods() {
       {"clone_in", "consumers...", [](Invocation& call) { wrap(call, rewrite::Wrapper::Clone); }},
       {"inline_updates", "", inline_updates},
       {"separate", "", separate},
+      {"join", "sibling", join_sibling},
       {"merge_reduction", "", merge_reduction},
       {"factor_stencil", "", factor_stencil},
       {"hoist_interpolation", "x", hoist_interpolation},

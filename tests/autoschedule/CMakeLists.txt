@@ -1,1 +1,1 @@
-bromide_test(autoschedule USES autoschedule lower text)
+bromide_test(autoschedule USES compile standin text)

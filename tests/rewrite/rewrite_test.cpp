@@ -231,6 +231,73 @@ TEST(Separate, KeepsTheAnswersOfRandomPipelines) {
   });
 }
 
+TEST(Separate, MovesOnlyTheDefinitionsBeforeAnUpdate) {
+  const std::string source =
+      with_image("i32",
+                 "domain r(1, 5); f(x, y) = e(x, y) % 9; f(r, y) += f(r - 1, y)\n"
+                 "f(x, r) += f(x, r - 1); out(x, y) = f(x, y)");
+  const ir::Pipeline after = check_rule(source, "first = f.update(1).separate()", exact_seed(1));
+  EXPECT_EQ(after.find_func("first")->stages.size(), 2U);
+  EXPECT_EQ(after.find_func("f")->stages.size(), 2U);
+}
+
+TEST(Join, KeepsTheAnswersOfRandomSiblings) {
+  for (uint64_t i = 0; i < seed_count(); ++i) {
+    Dice dice(i, 3);
+    const auto update = [&](const std::string& self, const std::string& x) {
+      const std::string term = concat(dice.pick({"e", "twice"}), '(', x, " + r.x, y - r.y)");
+      return concat(self, " = ", dice.pick({"max", "min", "absd"}), '(', self, ", ", term, ")\n");
+    };
+    const std::string source = with_image(
+        "u8", concat("domain r(0, k, 0, ", dice.between(0, 3),
+                     ") where r.x != y\ntwice(x, y) = e(x, y) * 2\n", "f(x, y) = e(x, y)\n",
+                     update("f(x, y)", "x"), "user(x, y) = f(x + 1, y)\n", "g(u, y) = u8(u)\n",
+                     update("g(u, y)", "u"), "out(x, y) = user(x, y) ^ g(x, y - 2)"));
+    const ir::Pipeline after =
+        check_rule(source, dice.pick({"both = f.join(g)", "both = g.join(f)"}), exact_seed(i));
+    EXPECT_EQ(after.find_func("both")->tuple_size(), 2);
+  }
+}
+
+TEST(Join, Refuses) {
+  expect_refused(
+      "both = f.join(g)", "neither may read the other",
+      {"f(x, y) = e(x, y); between(x, y) = f(x, y); g(x, y) = between(x, y); out(x, y) = g(x, y)",
+       "domain r(0, 3); domain s(0, 4); f(x) = 0.0; f(x) += e(x, r); g(x) = 0.0; g(x) += e(x, s)\n"
+       "out(x, y) = f(x) + g(x)"});
+}
+
+TEST(MergeReduction, UndoesRfactorOnRandomPipelines) {
+  check_on_random_pipelines(
+      [](const ir::Func& func, Dice&) {
+        if (func.stages.size() != 2 || func.stages[1].domain.vars.size() != 1) return std::string();
+        const std::string update = concat('`', func.name, "`.update(0)");
+        return concat(update, ".split(", func.stages[1].domain.vars[0].name,
+                      ", ro, ri, 2); part = ", update, ".rfactor(ro, kept); ", update,
+                      ".merge_reduction()");
+      },
+      true);
+}
+
+TEST(MergeReduction, Refuses) {
+  expect_refused(
+      "out.update(0).merge_reduction()", "only gathers the partial results",
+      {"domain r(0, 3); domain s(0, 3); f(x, y, z) = 1.0; f(x, y, z) += e(x + r, y + z)\n"
+       "out(x, y) = 0.0; out(x, y) += f(x, y, s)",
+       "domain r(0, 3); domain s(0, 3); f(x, y, z) = 0.0; f(x, y, z) += e(x + r, y + z)\n"
+       "out(x, y) = 0.0; out(x, y) = max(out(x, y), f(x, y, s))"});
+}
+
+TEST(ParallelScan, RefusesWhatIsNotARecurrenceThatItKnows) {
+  expect_refused(
+      "out.update(0).parallel_scan()", "Leave it serial",
+      {"domain r(1, 9); out(x, y) = e(x, y); out(r, y) = out(r - 1, y) * out(r - 1, y)",
+       "domain r(5, 9); out(x, y) = e(x, y); out(r, y) += out(r - 5, y)",
+       "domain r(1, 9); out(x, y) = e(x, y); out(r, y) += out(r + 1, y)",
+       "domain r(1, 9); out(x, y) = e(x, y); out(r, y) = max(out(r - 1, y) + 1, e(r, y))",
+       "domain r(1, 9, 1, 9); out(x, y) = e(x, y); out(r.x, r.y) += out(r.x - 1, r.y - 1)"});
+}
+
 TEST(Separate, Refuses) {
   expect_refused("inner = out.separate()", "starts from what its buffer holds",
                  {"out(x, y) = undef(f32); out(x, y) += 1"});

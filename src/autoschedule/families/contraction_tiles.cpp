@@ -196,7 +196,8 @@ class TileSearch {
     const double together =
         std::min(turns, resident_blocks(device_, threads, registers, traffic.staged_bytes));
     const double staging = 5 * std::ceil(traffic.staging_accesses / threads) + 25;
-    const double issue = warps * (repeats * (arithmetic + traffic.loads) + staging) / 3.7;
+    const double issue =
+        warps * (repeats * (arithmetic + traffic.loads) + staging) / 3.7 + kBarrierLatency / 2;
     const double wavefronts = warps * repeats * traffic.wavefronts + traffic.staged_bytes / 64;
     const double moving = traffic.fetched_bytes / kCacheBytesPerCycle;
     // Few warps leave some of a multiprocessor's four schedulers idle, or waiting.

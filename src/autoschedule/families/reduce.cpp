@@ -16,7 +16,7 @@ namespace {
 using Arg = ir::DirectiveArg;
 
 constexpr double kLongestWholeReduction = 81;
-constexpr double kFewestStepsForEach = 16;
+constexpr double kFewestStepsForEach = 16, kStepsOfAMerge = 64;
 constexpr double kLongestPrivateScatter = 511;  // the Bins family takes longer ones
 constexpr int64_t kMostLanesOfARow = 256, kLongestMerge = 16;
 constexpr int kMostRounds = 4;
@@ -91,7 +91,9 @@ class ReductionSplitter {
     if (scatters && (!device_.is_gpu() || volume(domain) > kLongestPrivateScatter)) return false;
     const double busy =
         device_.is_gpu() ? 1024.0 * device_.multiprocessors : 64.0 * device_.cpu_cores;
-    double wanted = std::min(busy / points, volume(domain) / kFewestStepsForEach);
+    const bool was_split = !split_.emplace(name, stage).second;
+    double wanted = std::min(busy / points,
+                             volume(domain) / (was_split ? kStepsOfAMerge : kFewestStepsForEach));
 
     Draft::Writer writer = draft_.at(name, stage);
     std::vector<Arg> kept;
@@ -116,7 +118,7 @@ class ReductionSplitter {
       }
     }
     const double chunks = std::min(wanted, outer);
-    if (chunks >= 4 && (kept.empty() || domain.size() > 1 || !device_.is_gpu())) {
+    if (chunks >= 2 && (kept.empty() || domain.size() > 1 || !device_.is_gpu())) {
       const std::string& var = update.domain.vars.back().name;
       writer.split(var, "step", static_cast<int64_t>((outer + chunks - 1) / chunks));
       kept.push_back(keep(writer, var, "chunk"));
@@ -133,8 +135,8 @@ class ReductionSplitter {
     if (!device_.is_gpu())
       return domain[0].extent >= device_.cpu_vector_bytes / 4 ? device_.cpu_vector_bytes / 4 : 0;
     const double steps = domain.size() > 1 ? 4 : kFewestStepsForEach;
-    const int64_t lanes =
-        power_of_two_below(std::min(row / steps, std::max<double>(wanted, kMostLanesOfARow)));
+    const int64_t lanes = power_of_two_below(std::min(
+        row / steps, domain.size() > 1 ? wanted : std::max<double>(wanted, kMostLanesOfARow)));
     return domain[0].extent >= 32 ? std::max<int64_t>(lanes, 8) : 0;
   }
 
@@ -156,6 +158,7 @@ class ReductionSplitter {
   const ir::DeviceProfile& device_;
   analysis::Estimator& estimate_;
   std::set<std::string> done_;
+  std::set<std::pair<std::string, int>> split_;
 };
 
 }  // namespace

@@ -131,7 +131,8 @@ Expr Func::value() const {
 
 int Func::num_update_definitions() const {
   const FuncState* state = handle_.func.get();
-  while (state->making.method == "clone_in" || state->making.method == "separate")
+  while (state->making.method == "clone_in" || state->making.method == "separate" ||
+         state->making.method == "join")
     state = state->origin;
   if (state->making.method == "rfactor") return 1;
   return std::max(static_cast<int>(state->func.stages.size()) - (state->starts_as_update ? 2 : 1),
@@ -173,6 +174,9 @@ Func Func::clone_in(const std::vector<Func>& consumers) const {
 Func Stage::separate() const { return rewritten(*this, "separate", "_total"); }
 Func Func::separate() const { return Stage(*this).separate(); }
 Func Func::factor_stencil() const { return rewritten(*this, "factor_stencil", "_rows"); }
+Func Func::join(const Func& sibling) const {
+  return rewritten(*this, "join", "_joined", {ir::DirectiveArg::name(Access::func(sibling)->key)});
+}
 Func Func::hoist_interpolation(const VarOrRVar& x) const {
   return rewritten(*this, "hoist_interpolation", "_row", {ir::DirectiveArg::name(x.name())});
 }

@@ -1,0 +1,148 @@
+// Each family takes the pipelines of its kind, and gives the right answer at sizes that its tiles
+// do not divide.
+#include <bromide/buffer.h>
+
+#include <algorithm>
+
+#include "autoschedule/autoschedule.h"
+#include "compile/jit.h"
+#include "frontend/text/print.h"
+#include "lower/lowered.h"
+#include "reference/compare.h"
+#include "standin/targets.h"
+#include "support/hash.h"
+
+namespace bromide::testing {
+namespace {
+
+struct Case {
+  std::string name, source;
+  std::vector<std::vector<int>> inputs;  // extents; the elements are f32
+  std::string directive;                 // that shows the family
+  size_t most_kernels = 1;
+};
+
+const std::string kImage = "input a: f32[w, h]; output out[w, h]; estimate w = 1536, h = 2560\n";
+
+const Case kCases[] = {
+    {"product",
+     "input a: f32[k, m]; input b: f32[n, k]; output out[n, m]\n"
+     "estimate k = 24, m = 4096, n = 4096; domain r(0, k)\n"
+     "term(q, i, j) = a(q, j) * b(i, q); out(i, j) = max(sum(term(r, i, j)), 3)",
+     {{37, 45}, {131, 37}},
+     "store_in"},
+    {"product_of_few_points",
+     "input a: f32[k, m]; input b: f32[k, n]; output out[n, m]\n"
+     "estimate k = 8192, m = 32, n = 32; domain r(0, k)\n"
+     "out(i, j) = 0.0; out(i, j) += a(r, j) * b(r, i)",
+     {{301, 19}, {301, 35}},
+     "fetch_ahead",
+     3},
+    {"padded_convolution",
+     "input a: f32[14, 14, 12]; input b: f32[3, 3, 12, 16]; output out[14, 14, 16]\n"
+     "padded = constant_exterior(a, 0); domain r(0, 3, 0, 3, 0, 12)\n"
+     "out(x, y, m) = sum(b(r.x, r.y, r.z, m) * padded(x + r.x - 1, y + r.y - 1, r.z))",
+     {{14, 14, 12}, {3, 3, 12, 16}},
+     "in"},
+    {"recursive_filter",
+     kImage + "domain r(3, w - 3); f(x, y) = a(x, y)\n"
+              "f(r, y) = 0.2 * a(r, y) + 1.1 * f(r - 1, y) - 0.3 * f(r - 3, y)\n"
+              "f(w - 1 - r, y) = lerp(f(w - 1 - r, y), f(w - r, y), a(w - 1 - r, y))\n"
+              "out(x, y) = 2 * f(x, y)",
+     {{203, 9}},
+     "parallel_scan",
+     2},
+    {"integral_image",
+     kImage + "domain r(1, w - 1); domain s(1, h - 1); out(x, y) = u32(a(x, y) * 255)\n"
+              "out(r, y) += out(r - 1, y); out(x, s) = max(out(x, s), out(x, s - 1))",
+     {{133, 101}},
+     "parallel_scan",
+     4},
+    {"line_beyond_shared_memory",
+     kImage + "domain s(1, h - 1); f(x, y) = i32(a(x, y) * 9); f(x, s) += f(x, s - 1)\n"
+              "out(x, y) = f(x, y)",
+     {{3, 20011}},
+     "parallel_scan",
+     2},
+    {"one_long_line",
+     "input a: f32[n]; output out[n]; estimate n = 4000000; domain r(1, n - 1)\n"
+     "out(x) = i32(a(x) * 9); out(r) += out(r - 1)",
+     {{33331}},
+     "parallel_scan",
+     4},
+    {"softmax",
+     kImage + "domain r(0, w); peak(y) = maximum(a(r, y)); raised(x, y) = exp(a(x, y) - peak(y))\n"
+              "total(y) = sum(raised(r, y)); out(x, y) = raised(x, y) / total(y)",
+     {{1601, 7}},
+     "rfactor",
+     2},
+    {"statistics",
+     kImage + "domain r(0, w, 0, h); top() = maximum(a(r.x, r.y)); total() = sum(a(r.x, r.y))\n"
+              "out(x, y) = a(x, y) * total() / top()",
+     {{333, 77}},
+     "join",
+     4},
+    {"row_histograms",
+     kImage + "domain r(0, w); domain s(0, h); bin(x, y) = clamp(i32(a(x, y) * 256), 0, 255)\n"
+              "rows(v, y) = 0; rows(bin(r, y), y) += 1; count(v) = sum(rows(v, s))\n"
+              "out(x, y) = count(bin(x, y))",
+     {{133, 21}},
+     "merge_reduction",
+     4},
+    {"cost_volume",
+     kImage + "e = repeat_edge(a); domain k(-2, 5); domain s(0, 15, 0, 15)\n"
+              "gap(x, y, i, j) = abs(e(x, y) - e(x + i, y + j))\n"
+              "down(x, y, i, j) = sum(gap(x, y + k, i, j))\n"
+              "cost(x, y, i, j) = sum(down(x + k, y, i, j))\n"
+              "out(x, y) = 0.0; out(x, y) = 0.5 * out(x, y) + cost(x, y, s.x, s.y)",
+     {{37, 19}},
+     "store_in",
+     2},
+};
+
+TEST(Families, TakeThePipelinesOfTheirKinds) {
+  ir::DeviceProfile device = kLargeGpu;
+  device.max_shared_bytes = 227 << 10;
+  for (const Case& test : kCases) {
+    const ir::Pipeline pipeline = text::parse(test.source).pipeline;
+    const ir::Schedule schedule = autoschedule::schedule(pipeline, {}, {device}).schedule;
+    SCOPED_TRACE(test.name + '\n' + text::print_schedule(schedule, pipeline));
+    EXPECT_TRUE(std::any_of(schedule.begin(), schedule.end(), [&](const ir::Directive& directive) {
+      return directive.method == test.directive;
+    }));
+    EXPECT_LE(lower_planar(pipeline, schedule, device).kernels.size(), test.most_kernels);
+  }
+}
+
+RawBuffer noise(const std::vector<int>& extents, uint64_t seed) {
+  Buffer<float> buffer(extents);
+  float* next = buffer.data();
+  for (size_t i = 0; i < buffer.number_of_elements(); ++i)
+    next[i] = static_cast<float>(hash_combine(seed, i) % 4096) / 4096;
+  return buffer;
+}
+
+using FamilyAnswers = OnEachTarget;
+INSTANTIATE_TEST_SUITE_P(, FamilyAnswers, ::testing::Values("cpu", "opencl", "standin", "cuda"),
+                         [](const auto& test) { return test.param; });
+
+TEST_P(FamilyAnswers, MatchTheReference) {
+  if (GetParam() == "opencl" && device_info(backend()).kind != DeviceInfo::Kind::Gpu)
+    GTEST_SKIP() << "PoCL takes too long to compile these";
+  for (const Case& test : kCases) {
+    const compile::Jit jit(text::parse(test.source).pipeline, {}, Target(target()));
+    std::vector<RawBuffer> inputs;
+    for (const std::vector<int>& extents : test.inputs)
+      inputs.push_back(noise(extents, inputs.size()));
+    std::vector<CallArgument> arguments(inputs.begin(), inputs.end());
+    arguments.emplace_back();
+    const std::vector<RawBuffer> outputs = jit.allocate_outputs(arguments);
+    arguments.back() = outputs[0];
+    jit.call(arguments);
+    for (const reference::Mismatch& mismatch : reference::check(jit.pipeline(), {inputs}, outputs))
+      ADD_FAILURE() << test.name << ": " << mismatch.message();
+  }
+}
+
+}  // namespace
+}  // namespace bromide::testing
