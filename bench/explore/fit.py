@@ -16,52 +16,52 @@ from scipy.optimize import least_squares
 
 Array = Any
 
-# The kinds of gpu_counts.h, in order, each with first guesses of the cycles that it takes of a
+# The kinds of gpu_counts.h, in order, each with the present weights: the cycles that it takes of a
 # multiprocessor's issue slots, of its load pipe, and of a warp's own time.
 KINDS = {
-    "warps": (6.7, 0, 48),
-    "arithmetic": (0.3, 0, 2.2),
-    "global loads": (0.5, 0, 3.5),
-    "shared loads": (0.3, 0, 2.2),
-    "repacked elements": (0.24, 0, 1.8),
-    "stores": (0.45, 0, 3.3),
-    "shuffles": (0.3, 1, 2.2),
-    "scatters": (1.8, 2, 60),
-    "border elements": (1, 0, 7),
-    "global wavefronts": (0, 1, 0),
-    "gather wavefronts": (0, 1, 0),
-    "shared wavefronts": (0, 1, 0),
-    "shared gather wavefronts": (0, 1, 0),
-    "border wavefronts": (0, 1, 0),
-    "global store wavefronts": (0, 1.5, 0),
-    "shared store wavefronts": (0, 1, 0),
-    "waits for loads": (0, 0, 650),
-    "waits for gathers": (0, 0, 300),
-    "global iterations": (1, 0, 250),
-    "shared iterations": (1, 0, 40),
+    "warps": (6.5, 0, 48),
+    "arithmetic": (0.17, 0, 1.9),
+    "global loads": (0.45, 0, 6),
+    "shared loads": (0.28, 0, 1.9),
+    "repacked elements": (0.26, 0, 1.8),
+    "stores": (0.44, 0, 3.3),
+    "shuffles": (0.9, 1, 2.3),
+    "scatters": (1.7, 1.8, 50),
+    "border elements": (2.2, 0, 7.5),
+    "global wavefronts": (0, 1.2, 0),
+    "gather wavefronts": (0, 0.75, 0),
+    "shared wavefronts": (0, 0.78, 0),
+    "shared gather wavefronts": (0, 0.55, 0),
+    "border wavefronts": (0, 0.85, 0),
+    "global store wavefronts": (0, 1.2, 0),
+    "shared store wavefronts": (0, 1.4, 0),
+    "waits for loads": (0, 0, 550),
+    "waits for gathers": (0, 0, 260),
+    "global iterations": (1, 0, 170),
+    "shared iterations": (1, 0, 42),
     "barriers": (1, 0, 120),
     "worst border elements": (0, 0, 0),
 }
 OTHERS = {
-    "kLaunchCycles": 2200,
-    "kBlockStartCycles": 60,
-    "kCodePerDoubling": 18000,
-    "kReadBytesPerCycle": 28,
-    "kWrittenBytesPerCycle": 28,
-    "kStreamedBytesPerCycle": 17,
-    "kCachedBytes": 300e3,
-    "kHalfRateBytes": 2000,
-    "kLastWave": 0.3,
-    "kBorderElementLatency": 4,
-    "kFetchLatency": 1,
-    "kUnhiddenWithBarriers": 0.8,
-    "kUnhidden": 0.4,
-    "kOverlap": 3,
+    "kLaunchCycles": 2350,
+    "kBlockStartCycles": 65,
+    "kCodePerDoubling": 12000,
+    "kReadBytesPerCycle": 40,
+    "kWrittenBytesPerCycle": 19,
+    "kStreamedBytesPerCycle": 16,
+    "kCachedBytes": 250e3,
+    "kHalfRateBytes": 1600,
+    "kLastWave": 0.23,
+    "kBorderElementLatency": 5.5,
+    "kFetchLatency": 1.15,
+    "kUnhiddenWithBarriers": 0.75,
+    "kUnhidden": 0.35,
+    "kOverlap": 2.3,
     "kStalledWarps": 2,
-    "kLeastRegisters": 24,
-    "kRegistersPerValue": 1,
+    "kLeastRegisters": 36,
+    "kRegistersPerValue": 0.75,
 }
-GUESS = np.array([*np.array(list(KINDS.values())).T.ravel(), *OTHERS.values()], dtype=float)
+PRESENT = np.array([*np.array(list(KINDS.values())).T.ravel(), *OTHERS.values()], dtype=float)
 CYCLES_PER_MICROSECOND = 1750
 
 
@@ -140,7 +140,7 @@ def read(files: list[Path]) -> Trials:
 
 def fit(trials: Trials, names: list[str], units: int) -> Array:
     """Aims at each kernel's time and, above all, at the order of a pipeline's good schedules."""
-    free = GUESS > 0
+    free = PRESENT > 0
     measured = trials.totals(trials.times)
     groups = [trials.pipelines == name for name in names]
     merits = [(measured[group].min() / measured[group]) ** 2 for group in groups]
@@ -148,13 +148,13 @@ def fit(trials: Trials, names: list[str], units: int) -> Array:
     importance = 0.5 * chosen * np.clip(np.sqrt(trials.times / 20), 0.3, 1)
 
     def weights_of(logs: Array) -> Array:
-        weights = GUESS.copy()
+        weights = PRESENT.copy()
         weights[free] *= np.exp(logs)
         return weights
 
     def errors(logs: Array) -> Array:
         times = predict(weights_of(logs), trials.measures, units)
-        parts = [importance * np.log(times / trials.times), 1.0 * logs]
+        parts = [importance * np.log(times / trials.times), logs]
         ratios = np.log(trials.totals(times) / measured)
         for group, merit in zip(groups, merits, strict=True):
             parts.append(2 * merit * (ratios[group] - np.average(ratios[group], weights=merit)))
@@ -180,11 +180,11 @@ def main() -> None:
 
     names = sorted(set(trials.pipelines))
     weights = fit(trials, names, units)
-    print(f"{'':20}{'guessed':>9}{'fitted':>9}{'left out':>9}")
+    print(f"{'':20}{'present':>9}{'fitted':>9}{'left out':>9}")
     rows = []
     for name in names:
         without = fit(trials, [other for other in names if other != name], units)
-        rows.append([regret(one, name) for one in (GUESS, weights, without)])
+        rows.append([regret(one, name) for one in (PRESENT, weights, without)])
     for name, row in zip([*names, "mean"], [*rows, np.exp(np.log(rows).mean(0))], strict=True):
         print(f"{name:20}{''.join(f'{ratio:9.2f}' for ratio in row)}")
     columns = weights[: 3 * len(KINDS)].reshape(3, -1)

@@ -10,6 +10,7 @@ namespace bromide::autoschedule {
 namespace {
 
 constexpr double kIterationLatency = 250;
+constexpr double kMostPointsOfRows = 2048;
 
 class GpuCostModel final : public CostModel {
  public:
@@ -75,11 +76,17 @@ class GpuCostModel final : public CostModel {
   }
 
   std::vector<BlockShape> row_shapes(const Node& root, const RegisterTile& tile) const override {
+    // A block idles while a few of its threads merge, so many small blocks beat a few large ones.
     std::vector<BlockShape> shapes;
+    const double points = static_cast<double>(root.shape[tile.lane_dim].extent) * tile.points() /
+                          tile.extents[tile.lane_dim];
+    const bool has_one_row = tile.row_dim < 0 || tile.extents[tile.row_dim] == 1;
     for (const int rows : {1, 2, 4, 8, 16}) {
       if (rows > 1 && (tile.row_dim < 0 || rows > root.shape[tile.row_dim].extent)) break;
-      for (const int size : {64, 128, 256, 512}) {
-        if (size <= device_.max_block_threads) shapes.push_back(whole_rows(root, tile, rows, size));
+      if (rows * points > kMostPointsOfRows && (rows > 1 || !has_one_row)) break;
+      for (const int size : {32, 64, 128, 256, 512}) {
+        if (size == 32 || (size <= device_.max_block_threads && 12 * size <= rows * points))
+          shapes.push_back(whole_rows(root, tile, rows, size));
       }
     }
     return shapes;

@@ -1,19 +1,72 @@
+// bench/explore/fit.py mirrors `predict`, and prints the weights in this form.
 #include "autoschedule/gpu_timing.h"
-
-#include <numeric>
 
 #include "autoschedule/gpu_facts.h"
 
 namespace bromide::autoschedule {
 namespace {
 
-constexpr Counts kIssue = {6.7, 0.3, 0.48, 0.3, 0.24, 0.45, 0.3, 1.8, 1.06};
-constexpr Counts kPipe = {0, 0, 0, 0, 0, 0, 1, 2, 0, 1, 1, 1, 1, 1, 1.5, 1};
-constexpr Counts kLatency = {48, 2.2, 3.5, 2.2, 1.8, 3.3, 2.2, 60,  7.7, 0,   0,
-                             0,  0,   0,   0,   0,   650, 300, 250, 40,  120, 0};
+// In cycles: of a multiprocessor's issue slots, of its load pipe, and of one warp's own time.
+struct Weights {
+  double issue, pipe, latency;
+};
+constexpr Weights kWeights[kCountKinds] = {
+    {6.5, 0, 48},    // warps
+    {0.17, 0, 1.9},  // arithmetic
+    {0.45, 0, 6},    // global loads
+    {0.28, 0, 1.9},  // shared loads
+    {0.26, 0, 1.8},  // repacked elements
+    {0.44, 0, 3.3},  // stores
+    {0.9, 1, 2.3},   // shuffles
+    {1.7, 1.8, 50},  // scatters
+    {2.2, 0, 7.5},   // border elements
+    {0, 1.2, 0},     // global wavefronts
+    {0, 0.75, 0},    // gather wavefronts
+    {0, 0.78, 0},    // shared wavefronts
+    {0, 0.55, 0},    // shared gather wavefronts
+    {0, 0.85, 0},    // border wavefronts
+    {0, 1.2, 0},     // global store wavefronts
+    {0, 1.4, 0},     // shared store wavefronts
+    {0, 0, 550},     // waits for loads
+    {0, 0, 260},     // waits for gathers
+    {1, 0, 170},     // global iterations
+    {1, 0, 42},      // shared iterations
+    {1, 0, 120},     // barriers
+    {0, 0, 0},       // worst border elements
+};
+constexpr double kLaunchCycles = 2350;
+constexpr double kBlockStartCycles = 65;
+constexpr double kCodePerDoubling = 12000;
+constexpr double kReadBytesPerCycle = 40;
+constexpr double kWrittenBytesPerCycle = 19;
+constexpr double kStreamedBytesPerCycle = 16;
+constexpr double kCachedBytes = 250e3;
+constexpr double kHalfRateBytes = 1600;
+constexpr double kLastWave = 0.23;
+constexpr double kBorderElementLatency = 5.5;
+constexpr double kFetchLatency = 1.15;
+constexpr double kUnhiddenWithBarriers = 0.75;
+constexpr double kUnhidden = 0.35;
+constexpr double kOverlap = 2.3;
+constexpr double kStalledWarps = 2;
+constexpr double kLeastRegisters = 36;
+constexpr double kRegistersPerValue = 0.75;
 
-double dot(const Counts& weights, const Counts& counts) {
-  return std::inner_product(weights.begin(), weights.end(), counts.begin(), 0.0);
+double total(double Weights::* weight, const Counts& counts) {
+  double sum = 0;
+  for (size_t kind = 0; kind < counts.size(); ++kind) sum += kWeights[kind].*weight * counts[kind];
+  return sum;
+}
+
+// Memory is only as fast as the warps that keep requests in flight.
+double moving_cycles(const KernelUsage& usage, double units, double warps) {
+  const double spills = std::clamp(usage.distinct_bytes / (kCachedBytes * units) - 0.5, 0.0, 1.0);
+  const double cached =
+      usage.bytes_read / kReadBytesPerCycle + usage.bytes_written / kWrittenBytesPerCycle;
+  const double streamed = spills * usage.distinct_bytes / kStreamedBytesPerCycle;
+  const double in_flight = 16 * kWarp * warps * std::max(usage.in_turn[kGlobalLoads], 1.0) /
+                           std::max(usage.in_turn[kWaitsForLoads], 1.0);
+  return std::max(cached, streamed) / units * (1 + kHalfRateBytes / in_flight);
 }
 
 }  // namespace
@@ -27,32 +80,39 @@ std::vector<double> KernelUsage::as_list() const {
 }
 
 Prediction predict(const KernelUsage& usage, const ir::DeviceProfile& device) {
-  const double units = device.multiprocessors;
-  const double turns = std::ceil(usage.blocks / units);
-  const double issue = turns * dot(kIssue, usage.in_all) * (1 + 0.08 * usage.code_size / 1500);
-  const double pipe = turns * dot(kPipe, usage.in_all);
-  const double spills = std::clamp(usage.distinct_bytes / (300e3 * units) - 0.5, 0.0, 1.0);
-  const double moving = std::max((usage.bytes_read + usage.bytes_written) / kCacheBytesPerCycle,
-                                 spills * usage.distinct_bytes / kMemoryBytesPerCycle) /
-                        units;
-  const double working = slowest_of({issue, pipe, turns * 60});
-  const double waves = std::max(
-      1.0, turns / resident_blocks(device, usage.threads, usage.registers, usage.shared_bytes));
-  const double waiting = (waves + 0.3) * dot(kLatency, usage.in_turn);
-  const double unhidden =
-      std::min(moving, working) * (usage.in_turn[kBarriers] > 0 ? 0.8 : 0.4) / waves;
-  return {kLaunchMicroseconds +
-              (slowest_of({working, moving, waiting}) + unhidden) / kCyclesPerMicrosecond,
+  const double turns = std::ceil(usage.blocks / device.multiprocessors);
+  const double registers =
+      std::min(kLeastRegisters + kRegistersPerValue * (usage.registers - 24), 255.0);
+  const double resident = resident_blocks(device, usage.threads, registers, usage.shared_bytes);
+  const double warps = std::min(turns, resident) * std::ceil(usage.threads / kWarp);
+  const double waves = std::max(1.0, turns / resident);
+
+  const double issue = turns * total(&Weights::issue, usage.in_all) *
+                       (1 + usage.code_size / kCodePerDoubling) * (1 + kStalledWarps / warps);
+  const double pipe = turns * total(&Weights::pipe, usage.in_all);
+  const double working = slowest_of({issue, pipe, turns * kBlockStartCycles});
+  const double moving = moving_cycles(usage, device.multiprocessors, warps);
+  const double latency = total(&Weights::latency, usage.in_turn);
+  const double busy = std::pow(std::pow(working, kOverlap) + std::pow(moving, kOverlap) +
+                                   std::pow(waves * latency, kOverlap),
+                               1 / kOverlap);
+  // Blocks that start together load together and then compute together; later waves mix.
+  const double unhidden = std::min(moving, working) / waves *
+                          (usage.in_turn[kBarriers] > 0 ? kUnhiddenWithBarriers : kUnhidden);
+  const double once = kLaunchCycles + kFetchLatency * usage.code_size + kLastWave * latency +
+                      kBorderElementLatency * usage.in_turn[kWorstBorderElements];
+  return {(busy + unhidden + once) / kCyclesPerMicrosecond,
           limit_among({{issue, "arithmetic"},
                        {pipe, "loads"},
                        {moving, "memory"},
-                       {waiting, "latency"},
-                       {kLaunchMicroseconds * kCyclesPerMicrosecond, "launch"}})};
+                       {waves * latency, "latency"},
+                       {once, "launch"}})};
 }
 
 double phase_cycles(const KernelUsage& usage) {
-  return slowest_of({dot(kIssue, usage.in_all), dot(kPipe, usage.in_all)}) +
-         dot(kLatency, usage.in_turn) / 12;
+  constexpr double kTypicalBlocks = 12;  // that hide each other's waits
+  return slowest_of({total(&Weights::issue, usage.in_all), total(&Weights::pipe, usage.in_all)}) +
+         total(&Weights::latency, usage.in_turn) / kTypicalBlocks;
 }
 
 }  // namespace bromide::autoschedule
