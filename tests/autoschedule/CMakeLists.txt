@@ -1,1 +1,1 @@
-bromide_test(autoschedule USES compile standin text)
+bromide_test(autoschedule USES compile standin text LINKS random_generators)

@@ -4,10 +4,13 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 
 #include "frontend/text/print.h"
 #include "lower/lowered.h"
+#include "random/generators.h"
 #include "support/files.h"
+#include "support/process.h"
 #include "support/text.h"
 
 namespace bromide::testing {
@@ -49,6 +52,18 @@ TEST_P(Examples, GetAScheduleThatReadsBackAndFitsEachDevice) {
       EXPECT_EQ(kernel.dialect, device.dialect) << kernel.label;
       EXPECT_LE(kernel.threads, device.max_block_threads) << kernel.label;
     }
+  }
+}
+
+TEST(Autoschedule, GivesRandomPipelinesLegalSchedules) {
+  const std::string wanted = environment("BROMIDE_TEST_SEEDS");
+  for (uint64_t seed = 0; seed < (wanted.empty() ? 30 : std::stoul(wanted)); ++seed) {
+    ir::Pipeline pipeline = text::parse(random_pipeline(seed)).pipeline;
+    give_large_estimates(pipeline, seed);
+    const ir::DeviceProfile device = std::array{kLargeGpu, kCpu, kLargeGpu, kSmallGpu}[seed % 4];
+    EXPECT_NO_THROW(
+        lower_planar(pipeline, autoschedule::schedule(pipeline, {}, {device}).schedule, device))
+        << "seed " << seed;
   }
 }
 

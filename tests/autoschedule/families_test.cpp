@@ -31,6 +31,12 @@ const Case kCases[] = {
      "term(q, i, j) = a(q, j) * b(i, q); out(i, j) = max(sum(term(r, i, j)), 3)",
      {{37, 45}, {131, 37}},
      "store_in"},
+    {"product_whose_operand_also_starts_it",
+     "input a: f32[64, 64]; input b: f32[64, 64]; output out[64, 64]; domain r(0, 64)\n"
+     "out(i, j) = a(i, j); out(i, j) += a(r, j) * b(i, r)",
+     {{64, 64}, {64, 64}},
+     "separate",
+     2},
     {"product_of_few_points",
      "input a: f32[k, m]; input b: f32[k, n]; output out[n, m]\n"
      "estimate k = 8192, m = 32, n = 32; domain r(0, k)\n"

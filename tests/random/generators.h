@@ -45,4 +45,7 @@ struct RandomCall {
 /// more.
 RandomCall random_call(const ir::Pipeline& pipeline, uint64_t seed, int round, int margin);
 
+/// Sizes for which the autoscheduler makes the choices that it would for real images.
+void give_large_estimates(ir::Pipeline& pipeline, uint64_t seed);
+
 }  // namespace bromide::testing

@@ -20,13 +20,15 @@ namespace bromide::testing {
 namespace {
 
 constexpr const char* kUsage =
-    R"(usage: bromide-random --target T --seeds A:B [--jobs N] [--save FOLDER] [--pipe FILE] [--refusals]
+    R"(usage: bromide-random --target T --seeds A:B [--jobs N] [--save FOLDER] [--pipe FILE]
+                      [--refusals] [--automatic]
   --target    cpu, cuda, opencl, a target string, standin (the stand-in CUDA driver) or oclgrind
   --seeds     from A to before B, or one seed; a seed that 4 divides is scheduled automatically
   --jobs      how many processes run at once; 0 runs in this one, for a debugger
   --save      where failing cases go (default random-failures)
   --pipe      runs a saved, perhaps shortened, case on the seed's buffers
   --refusals  prints why each schedule that was drawn again was refused
+  --automatic schedules every seed automatically, for large estimates
 )";
 
 constexpr int kSkipped = 77;
@@ -37,7 +39,7 @@ struct Settings {
   std::string target = "cpu", folder = "random-failures", pipe;
   uint64_t first = 0, end = 0;
   int jobs = 1;
-  bool prints_refusals = false, is_worker = false;
+  bool prints_refusals = false, is_automatic = false, is_worker = false;
 };
 
 std::optional<Settings> parse(const std::vector<std::string>& words) {
@@ -46,6 +48,8 @@ std::optional<Settings> parse(const std::vector<std::string>& words) {
     const auto takes = [&](const char* flag) { return words[i] == flag && ++i < words.size(); };
     if (words[i] == "--refusals") {
       settings.prints_refusals = true;
+    } else if (words[i] == "--automatic") {
+      settings.is_automatic = true;
     } else if (words[i] == "--worker") {
       settings.is_worker = true;
     } else if (i + 1 == words.size()) {
@@ -73,9 +77,11 @@ std::optional<Settings> parse(const std::vector<std::string>& words) {
 // It must come before the first use of a driver.
 TrialSettings prepare(const Settings& settings, const TemporaryFolder& scratch) {
   TrialSettings trial{.folder = settings.folder,
-                      .command = concat("bromide-random --target ", settings.target, " --seeds "),
+                      .command = concat("bromide-random --target ", settings.target,
+                                        settings.is_automatic ? " --automatic" : "", " --seeds "),
                       .pipe = settings.pipe,
-                      .prints_refusals = settings.prints_refusals};
+                      .prints_refusals = settings.prints_refusals,
+                      .is_automatic = settings.is_automatic};
   std::string target = settings.target;
   setenv("BROMIDE_CACHE", "off", 1);
   if (target == "standin") {

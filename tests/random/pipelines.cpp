@@ -253,4 +253,17 @@ class PipelineWriter {
 
 std::string random_pipeline(uint64_t seed) { return PipelineWriter(seed).run(); }
 
+void give_large_estimates(ir::Pipeline& pipeline, uint64_t seed) {
+  Dice dice(seed, 5);
+  const int extents[] = {dice.pick({200, 1536, 4033}), dice.pick({96, 1080, 2560}), 3};
+  const auto estimate = [&](std::vector<ir::BufferDim>& dims) {
+    for (size_t d = 0; d < std::min<size_t>(dims.size(), 3); ++d) {
+      if (!dims[d].extent) dims[d].estimated_extent = ir::make_i32(extents[d]);
+    }
+  };
+  for (ir::Input& input : pipeline.inputs) estimate(input.dims);
+  for (ir::Output& output : pipeline.outputs) estimate(output.dims);
+  pipeline.size_estimates = {{"w", extents[0]}, {"h", extents[1]}};
+}
+
 }  // namespace bromide::testing

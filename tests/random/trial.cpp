@@ -52,7 +52,8 @@ class Trial {
     const std::string algorithm = random_pipeline(seed_);
     save(algorithm);
     const ir::Pipeline pipeline = text::parse(algorithm).pipeline;
-    for (; seed_ % 4 != 0 && outcome.refusals < kMostSchedules; ++outcome.refusals) {
+    for (; !settings_.is_automatic && seed_ % 4 != 0 && outcome.refusals < kMostSchedules;
+         ++outcome.refusals) {
       const RandomSchedule schedule =
           random_schedule(pipeline, seed_, outcome.refusals, settings_.target.has_gpu_feature());
       try {
@@ -82,7 +83,8 @@ class Trial {
 
   void run_text(const std::string& source, bool may_be_illegal, bool has_conditions) {
     save(source);
-    const text::Document document = text::parse(source);
+    text::Document document = text::parse(source);
+    if (settings_.is_automatic) give_large_estimates(document.pipeline, seed_);
     const ir::Precision precision =
         is_exact(seed_) ? ir::Precision::Strict : ir::Precision::Default;
     const compile::Jit jit(

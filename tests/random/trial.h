@@ -19,6 +19,7 @@ struct TrialSettings {
   /// If set, anything that a checking driver writes to this file fails the case.
   std::string driver_log;
   bool prints_refusals = false;
+  bool is_automatic = false;
 };
 
 struct Outcome {

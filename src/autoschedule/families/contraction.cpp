@@ -47,9 +47,14 @@ class ContractionScheduler {
         operands_.push_back(call);
       }
     }
-    return operands_.size() == 2 && operands_[0]->name != operands_[1]->name &&
-           analysis::calls_to({&term_, 1}, operands_[0]->name).size() == 1 &&
-           analysis::calls_to({&term_, 1}, operands_[1]->name).size() == 1;
+    if (operands_.size() != 2) return false;
+    // What is staged inside the loop serves no other read.
+    for (const std::string& name : products_ + Names{operands_[0]->name, operands_[1]->name}) {
+      if (analysis::calls(func_.stages[0].values[0], name) ||
+          analysis::calls_to({&term_, 1}, name).size() > 1)
+        return false;
+    }
+    return true;
   }
 
   // Returns the Func that takes over the terms, if the reduction was cut into parts instead.
@@ -247,7 +252,12 @@ class ContractionScheduler {
 
   void stage_operand(int side, const std::string& total, const std::string& step) {
     const Expr& call = operands_[side];
-    const std::string staged = draft_.at(call->name).make("in", "staged", {Arg::name(total)});
+    std::vector<Arg> readers;
+    for (const std::string& name : products_ + Names{total}) {
+      if (analysis::callees(draft_.func(name)).contains(call->name))
+        readers.push_back(Arg::name(name));
+    }
+    const std::string staged = draft_.at(call->name).make("in", "staged", readers);
     Names vars;
     for (const int d : storage_order(call)) vars.push_back(draft_.func(staged).dims[d].var);
     Draft::Writer writer = draft_.at(staged);
