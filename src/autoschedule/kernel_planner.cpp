@@ -13,6 +13,7 @@ namespace {
 
 constexpr double kRejected = 1e12;
 constexpr double kSectorBytes = 32;
+constexpr double kCopiesOfSettledCode = 32;
 constexpr double kFewestPointsInLanes = 16, kMostPointsInLanes = 128;
 // A stored Func beyond this may not fit the device at all.
 constexpr double kComfortableBytes = 1.5e9;
@@ -343,6 +344,10 @@ class KernelPlanner::Kernel {
   }
 
   KernelPlan finished() {
+    // Settled loops are likely to be unrolled, with all that is inlined into them.
+    if (root_.kind == Node::Kind::Settled)
+      best_.microseconds *=
+          std::max(1.0, kCopiesOfSettledCode * best_choice_->work.code_size / kLargestTile);
     best_.microseconds *= std::max(1.0, root_.is_output ? 0 : root_.bytes() / kComfortableBytes);
     best_.microseconds = best_.microseconds * root_.repeats + update_time();
     return std::move(best_);

@@ -32,9 +32,9 @@ const Case kCases[] = {
      {{37, 45}, {131, 37}},
      "store_in"},
     {"product_whose_operand_also_starts_it",
-     "input a: f32[64, 64]; input b: f32[64, 64]; output out[64, 64]; domain r(0, 64)\n"
+     "input a: f32[96, 96]; input b: f32[96, 96]; output out[96, 96]; domain r(0, 96)\n"
      "out(i, j) = a(i, j); out(i, j) += a(r, j) * b(i, r)",
-     {{64, 64}, {64, 64}},
+     {{96, 96}, {96, 96}},
      "separate",
      2},
     {"product_of_few_points",
@@ -96,8 +96,8 @@ const Case kCases[] = {
      "merge_reduction",
      4},
     {"cost_volume",
-     kImage + "e = repeat_edge(a); domain k(-2, 5); domain s(0, 15, 0, 15)\n"
-              "gap(x, y, i, j) = abs(e(x, y) - e(x + i, y + j))\n"
+     kImage + "e = repeat_edge(a); domain k(-3, 7); domain s(0, 7, 0, 13)\n"
+              "gap(x, y, i, j) = sqrt(abs(e(x, y) - e(x + i, y + j)))\n"
               "down(x, y, i, j) = sum(gap(x, y + k, i, j))\n"
               "cost(x, y, i, j) = sum(down(x + k, y, i, j))\n"
               "out(x, y) = 0.0; out(x, y) = 0.5 * out(x, y) + cost(x, y, s.x, s.y)",

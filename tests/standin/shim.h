@@ -1,6 +1,8 @@
 // What NVRTC gives CUDA C without any #include, for the CPU. __CUDA_ARCH__ stays undefined.
 #pragma once
 
+using size_t = decltype(sizeof 0);
+
 #include "abi.h"
 
 #define STANDIN_EXPORT extern "C" __attribute__((visibility("default")))
