@@ -61,8 +61,20 @@ Backend best_backend();
 /// Starts the driver and creates a context in the background. Failures surface at first use.
 void wake_device(Backend backend);
 
-/// Caps the device memory that Bromide holds; beyond it calls throw OutOfMemory. 0 lifts the cap.
+/// Makes Bromide work in the caller's CUcontext or cl_context, and on its (first) device. Throws
+/// RuntimeError if the back end is already in use with another. A CUcontext must never be
+/// destroyed.
+void use_context(Backend backend, void* context);
+
+/// The CUcontext or cl_context that Bromide works in. It opens the device.
+void* native_context(Backend backend);
+
+/// Caps the device memory that Bromide holds. A call that does not fit runs in strips if it can,
+/// and otherwise throws OutOfMemory. 0 lifts the cap.
 void set_device_memory_limit(Backend backend, int64_t bytes);
+
+/// Caps the host memory that Bromide pins. 0 restores the default, a quarter of the host's memory.
+void set_pinned_memory_limit(Backend backend, int64_t bytes);
 
 /// Bromide keeps memory that calls and buffers have finished with, for reuse. This hands it back.
 void release_unused_memory(Backend backend);

@@ -89,6 +89,15 @@ struct ProgramOptions {
   std::function<void(const std::string&)> notify;
 };
 
+struct CallOptions {
+  /// The call starts when these are done, and fails if one of them has.
+  std::vector<Event> after;
+  /// A CUstream or an in-order cl_command_queue of Bromide's context (see `use_context`). The call
+  /// comes after the work that is in it, and before the work that it is given later. Null is CUDA's
+  /// default stream.
+  std::optional<void*> queue;
+};
+
 struct KernelTime {
   std::string label;
   int launches = 0;  // in one run
@@ -109,6 +118,7 @@ struct ProgramStatistics {
   double read_ms = 0, compile_ms = 0, load_ms = 0;
   double driver_ms = 0, context_ms = 0, allocate_ms = 0, copy_ms = 0;
   std::vector<KernelTime> kernels;  // of the latest call, with `ProgramOptions::profile`
+  int strips = 0;                   // of the latest call; 1 if it ran whole
 };
 
 struct BenchmarkResult {
@@ -139,8 +149,10 @@ class Program {
   /// Lent outputs are complete on return. Results in buffers that own their memory may stay on the
   /// device until the host looks at them.
   void call(CallArguments arguments) const;
-  /// Does not wait for the device. Lent memory must be left alone until the event is done.
+  /// Checks the arguments, and leaves the rest to the background. Calls that share a buffer run in
+  /// the order in which they were made. Lent memory must be left alone until the event is done.
   Event call_async(CallArguments arguments) const;
+  Event call_async(CallArguments arguments, const CallOptions& options) const;
 
   template <typename... Args>
   void run(const Args&... arguments) const {
@@ -151,6 +163,11 @@ class Program {
   Event run_async(const Args&... arguments) const {
     const std::array<CallArgument, sizeof...(Args)> list{CallArgument(arguments)...};
     return call_async({list.data(), list.size()});
+  }
+  template <typename... Args>
+  Event run_async_with(const CallOptions& options, const Args&... arguments) const {
+    const std::array<CallArgument, sizeof...(Args)> list{CallArgument(arguments)...};
+    return call_async({list.data(), list.size()}, options);
   }
 
   /// A new buffer for each output, sized from the inputs and scalars; the outputs' own entries of
@@ -180,6 +197,7 @@ class Program {
   BenchmarkResult benchmark(CallArguments arguments, double seconds = 0.2) const;
 
  private:
+  friend class FrameStream;
   rt::LoadedProgram& loaded() const;
 
   std::shared_ptr<rt::LoadedProgram> loaded_;

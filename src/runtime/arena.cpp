@@ -34,12 +34,6 @@ int64_t lowest_gap(const Residence& residence, int block, std::span<Residence* c
   return offset;
 }
 
-bool share_memory(const Residence& a, const Residence& b) {
-  if (&a == &b) return true;
-  return a.kind == Residence::Kind::Arena && b.kind == Residence::Kind::Arena &&
-         a.block == b.block && a.offset < end_of(b) && b.offset < end_of(a);
-}
-
 bool conflict(const Binding& binding, Place place, const Launch& first, const Launch& second) {
   for (const Access& a : binding.accesses_of(first)) {
     if (a.resource < 0) continue;
@@ -55,6 +49,12 @@ bool conflict(const Binding& binding, Place place, const Launch& first, const La
 }
 
 }  // namespace
+
+bool share_memory(const Residence& a, const Residence& b) {
+  if (&a == &b) return true;
+  return a.kind == Residence::Kind::Arena && b.kind == Residence::Kind::Arena &&
+         a.block == b.block && a.offset < end_of(b) && b.offset < end_of(a);
+}
 
 void place_in_arenas(Binding& binding, ByPlace<int64_t> block_limit, BindingScratch& scratch) {
   for (const Place place : kPlaces) {

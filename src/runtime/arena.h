@@ -12,6 +12,8 @@ namespace bromide::rt {
 /// OutOfMemory for one that exceeds its place's limit.
 void place_in_arenas(Binding& binding, ByPlace<int64_t> block_limit, BindingScratch& scratch);
 
+bool share_memory(const Residence& a, const Residence& b);
+
 /// For each launch of a command, the fewest earlier ones that it must follow.
 class Dependencies {
  public:

@@ -98,20 +98,22 @@ void CheckedArguments::assign(const std::vector<ArgumentInfo>& infos, CallArgume
   }
   values.resize(infos.size());
   buffers.assign(infos.size(), nullptr);
+  housing.assign(infos.size(), Housing::Usual);
+  in_place = false;
   for (size_t i = 0; i < infos.size(); ++i) {
     if (infos[i].kind == ArgumentInfo::Kind::Scalar) {
       values[i].scalar = checked_scalar(infos[i], arguments[i]);
-    } else if (infos[i].kind == ArgumentInfo::Kind::Input || outputs == Outputs::Given) {
+    } else if (infos[i].kind == ArgumentInfo::Kind::Input || outputs != Outputs::Ignored) {
       buffers[i] = &checked_buffer(infos[i], arguments[i]);
     }
   }
-  if (outputs == Outputs::Given) separate(infos);
+  if (outputs != Outputs::Ignored) separate(infos, outputs == Outputs::Given);
   for (size_t i = 0; i < infos.size(); ++i) {
     values[i].shape = buffers[i] != nullptr ? Shape(buffers[i]->shape()) : Shape();
   }
 }
 
-void CheckedArguments::separate(const std::vector<ArgumentInfo>& infos) {
+void CheckedArguments::separate(const std::vector<ArgumentInfo>& infos, bool copies) {
   for (size_t out = 0; out < infos.size(); ++out) {
     if (infos[out].kind != ArgumentInfo::Kind::Output) continue;
     refuse_broadcast(infos[out], *buffers[out]);
@@ -123,6 +125,8 @@ void CheckedArguments::separate(const std::vector<ArgumentInfo>& infos) {
         throw RuntimeError(concat("the outputs '", infos[out].name, "' and '", infos[i].name,
                                   "' share memory; give each a buffer of its own"));
       }
+      in_place = true;
+      if (!copies) continue;
       copies_.push_back(std::make_unique<RawBuffer>(buffers[i]->copy(buffers[i]->storage_order())));
       buffers[i] = copies_.back().get();
     }

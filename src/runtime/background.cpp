@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "runtime/context.h"
+#include "runtime/dispatcher.h"
 #include "support/process.h"
 
 namespace bromide::rt {
@@ -46,6 +47,7 @@ void drain() {
     std::unique_lock lock(tasks().mutex);
     tasks().idle.wait(lock, [] { return tasks().running == 0; });
   }
+  drain_jobs();
   Context::finish_all();
 }
 

@@ -15,8 +15,8 @@ void run_in_background(std::function<void()> task);
 /// Runs `task` for each index on up to as many threads as there are cores, and rethrows a failure.
 void run_in_parallel(size_t count, FunctionRef<void(size_t)> task);
 
-/// From now on, exit first waits for background tasks and for the devices' queues. Drivers crash if
-/// they are torn down under running work.
+/// From now on, exit first waits for background tasks, jobs and the devices' queues. Drivers crash
+/// if they are torn down under running work.
 void drain_before_exit();
 
 }  // namespace bromide::rt

@@ -139,6 +139,12 @@ std::vector<KernelTime> run_timing_each_step(Call& call) {
   });
 }
 
+BenchmarkResult time_calls(FunctionRef<void()> call, double seconds) {
+  const Measurement total =
+      Timer(*Context::of(Backend::Cpu).device().make_queue(true)).measure(call, 1, seconds);
+  return {total.median_us, total.best_us, total.runs};
+}
+
 BenchmarkResult run_benchmark(Call& call, double seconds) {
   const Binding& binding = call.binding();
   if (binding.launches.empty()) return {};

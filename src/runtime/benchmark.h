@@ -5,6 +5,8 @@
 
 #include <vector>
 
+#include "support/function_ref.h"
+
 namespace bromide::rt {
 
 class Call;
@@ -14,5 +16,8 @@ std::vector<KernelTime> run_timing_each_step(Call& call);
 
 /// Runs the commands many times, for about `seconds` in all.
 BenchmarkResult run_benchmark(Call& call, double seconds);
+
+/// Times blocking calls by the host's clock.
+BenchmarkResult time_calls(FunctionRef<void()> call, double seconds);
 
 }  // namespace bromide::rt

@@ -25,7 +25,9 @@ constexpr int64_t kMaxBlocks = int64_t{1} << 48;
 std::optional<Strides> strides_at_home(const RawBuffer& buffer, const Layout& layout, Place place,
                                        Backend backend) {
   const Backend home = Storage::of(buffer).backend();
-  if (home != (place == Place::Host ? Backend::Cpu : backend)) return std::nullopt;
+  if (Storage::of(buffer).remote() != nullptr ||
+      home != (place == Place::Host ? Backend::Cpu : backend))
+    return std::nullopt;
   return strides_in_place(layout, place == Place::Host ? 1 : layout.alignment, buffer.shape(),
                           buffer.type().bytes(), Storage::address_bits(buffer));
 }
@@ -46,13 +48,14 @@ bool has_layouts(const Plan& plan, const CheckedArguments& arguments, Backend ba
 class Binder {
  public:
   Binder(const Bundle& bundle, Backend backend, const Plan& plan, CheckedArguments& arguments,
-         BindingScratch& scratch, Binding& binding)
+         BindingScratch& scratch, Binding& binding, const Strip& strip)
       : bundle_(bundle),
         backend_(backend),
         plan_(plan),
         arguments_(arguments),
         scratch_(scratch),
         binding_(binding),
+        strip_(strip),
         first_constant_(static_cast<int>(bundle.arguments.size())),
         first_temporary_(first_constant_ + static_cast<int>(bundle.constants.size())) {}
 
@@ -93,8 +96,18 @@ class Binder {
     binding_.kernels.clear();
     binding_.args.clear();
     binding_.accesses.clear();
+    binding_.windows.resize(static_cast<size_t>(first_constant_));
+    binding_.launches_at = {};
+    binding_.has_lanes = false;
+    binding_.moved_bytes = 0;
+    scratch_.rings.assign(static_cast<size_t>(plan_.temporaries), {});
     for (int i = 0; i < first_constant_; ++i) {
-      if (arguments_.buffers[i] != nullptr) house_argument(i);
+      if (arguments_.buffers[i] == nullptr) continue;
+      const Shape shape = arguments_.buffers[i]->shape();
+      std::copy(shape.begin(), shape.end(), binding_.windows[i].begin());
+      house_argument(i);
+      if (!plan_.cuts.empty() && bundle_.arguments[i].kind == ArgumentInfo::Kind::Output)
+        cut_output(i);
     }
     for (int i = first_constant_; i < first_temporary_; ++i) {
       for (const Place place : kPlaces)
@@ -102,26 +115,69 @@ class Binder {
     }
   }
 
+  /// The last strip takes the rows that fill no granule, so that none is too thin for its tiles.
+  void cut_output(int index) {
+    ArgumentValue& output = arguments_.values[index];
+    const int extent = output.shape[plan_.cuts[index]].extent;
+    const auto border = [&](int64_t strip) {
+      if (strip == strip_.count) return extent;
+      return static_cast<int>(extent / kStripGranule * strip / strip_.count) * kStripGranule;
+    };
+    output.strip_first = border(strip_.index);
+    output.strip_extent = border(strip_.index + 1) - output.strip_first;
+  }
+
+  std::optional<Strides> strides_if_wrapped(const RawBuffer& buffer, const Layout& layout) const {
+    const auto on_host = [](const KernelInfo& kernel) { return kernel.place == Place::Host; };
+    if (layout.alignment > kWrapAlignment ||
+        std::any_of(plan_.kernels.begin(), plan_.kernels.end(), on_host)) {
+      return std::nullopt;
+    }
+    return strides_in_place(layout, layout.alignment, buffer.shape(), buffer.type().bytes(),
+                            Storage::address_bits(buffer));
+  }
+
   void house_argument(int index) {
+    using Kind = Residence::Kind;
     const RawBuffer& buffer = *arguments_.buffers[index];
     const Layout& layout = plan_.layouts[index];
+    const Housing housing = arguments_.housing[index];
     const int element_bytes = buffer.type().bytes();
     binding_.resources[index].name = &bundle_.arguments[index].name;
     for (const Place place : kPlaces) {
       Residence& residence = binding_.resources[index].at[place];
-      if (const auto strides = strides_at_home(buffer, layout, place, backend_)) {
-        residence.kind = Residence::Kind::Home;
-        residence.strides = *strides;
-      } else {
-        const bool device = place == Place::Device;
-        const bool owned = Storage::of(buffer).kind() == Storage::Kind::Owned;
-        residence.kind = device && owned ? Residence::Kind::Mirror : Residence::Kind::Arena;
-        residence.strides =
-            strides_for_copy(layout, device ? layout.alignment : 1, buffer.shape(), element_bytes);
-        residence.bytes = byte_range(buffer.shape(), residence.strides, element_bytes).size();
+      const bool device = place == Place::Device;
+      std::optional<Strides> strides = strides_at_home(buffer, layout, place, backend_);
+      residence.kind = Kind::Home;
+      if (!strides && device && housing == Housing::Wrapped) {
+        strides = strides_if_wrapped(buffer, layout);
+        residence.kind = Kind::Wrapped;
       }
-      arguments_.values[index].strides[static_cast<int>(place)] = residence.strides;
+      if (!strides) {
+        const bool owned = Storage::of(buffer).kind() == Storage::Kind::Owned;
+        residence.kind = housing == Housing::Kept                       ? Kind::Kept
+                         : device && owned && housing == Housing::Usual ? Kind::Mirror
+                                                                        : Kind::Arena;
+        const Shape shape =
+            residence.kind == Kind::Arena ? binding_.window(index, buffer) : buffer.shape();
+        strides = strides_for_copy(layout, device ? layout.alignment : 1, shape, element_bytes);
+        residence.bytes = byte_range(shape, *strides, element_bytes).size();
+      }
+      arguments_.values[index].strides[static_cast<int>(place)] = residence.strides = *strides;
     }
+  }
+
+  void set_window(const Step& step) {
+    const Shape whole = arguments_.buffers[step.index]->shape();
+    for (size_t d = 0; d < whole.size(); ++d) {
+      const int64_t min = value(step.details[2 * d]), extent = value(step.details[2 * d + 1]);
+      // One that lies outside is of a call that a Check is about to refuse.
+      const bool inside = extent > 0 && min >= whole[d].min && extent <= whole[d].extent &&
+                          min - whole[d].min <= whole[d].extent - extent;
+      binding_.windows[step.index][d].min = inside ? static_cast<int32_t>(min) : whole[d].min;
+      binding_.windows[step.index][d].extent = inside ? static_cast<int32_t>(extent) : 0;
+    }
+    house_argument(step.index);
   }
 
   void count_step() {
@@ -146,6 +202,7 @@ class Binder {
         case Step::Kind::Allocate: allocate(step); break;
         case Step::Kind::Release: temporary(step.index).allocated = false; break;
         case Step::Kind::Launch: launch(step); break;
+        case Step::Kind::Window: set_window(step); break;
         case Step::Kind::Loop:
           for (int64_t i = 0, count = value(step.value); i < count; ++i) {
             count_step();
@@ -161,11 +218,22 @@ class Binder {
     return true;
   }
 
-  Resource& temporary(int index) { return binding_.resources[first_temporary_ + index]; }
+  int resource_of_temporary(int index) const {
+    const BindingScratch::Ring& ring = scratch_.rings[index];
+    return ring.turn == 0 ? first_temporary_ + index : ring.first + ring.turn - 1;
+  }
+  Resource& temporary(int index) { return binding_.resources[resource_of_temporary(index)]; }
 
-  /// A temporary that a loop allocates many times keeps one place, of the largest size.
+  /// A temporary that a loop allocates many times keeps its places, of the largest size.
   void allocate(const Step& step) {
+    BindingScratch::Ring& ring = scratch_.rings[step.index];
+    if (step.ring > 1 && ring.first < 0) {
+      ring = {static_cast<int>(binding_.resources.size()), step.ring};
+      binding_.resources.resize(binding_.resources.size() + step.ring - 1);
+    }
+    ring.turn = (ring.turn + 1) % ring.size;
     Resource& resource = temporary(step.index);
+    resource.lead = step.lead;
     resource.allocated = true;
     resource.written = false;
     if (!step.message.empty()) resource.name = &step.message[0];
@@ -200,6 +268,8 @@ class Binder {
       commands.push_back({Command::Kind::Launches, kernel.place, now(), 0});
     }
     ++commands.back().count;
+    binding_.launches_at[kernel.place] = true;
+    binding_.has_lanes = binding_.has_lanes || kernel.lane > 0;
     binding_.launches.push_back(launch);
     binding_.kernels.push_back(step.index);
     scratch_.arg_counts.push_back(step.args.size());
@@ -209,10 +279,13 @@ class Binder {
     LaunchArg& out = binding_.args.emplace_back();
     Access& access = binding_.accesses.emplace_back();
     if (arg.is_buffer()) {
-      const int first = arg.buffer.kind == BufferRef::Kind::Argument   ? 0
-                        : arg.buffer.kind == BufferRef::Kind::Constant ? first_constant_
-                                                                       : first_temporary_;
-      access = {first + arg.buffer.index, arg.kind != KernelArg::Kind::Read};
+      const int index = arg.buffer.index;
+      access.resource = arg.buffer.kind == BufferRef::Kind::Argument ? index
+                        : arg.buffer.kind == BufferRef::Kind::Constant
+                            ? first_constant_ + index
+                            : resource_of_temporary(index);
+      access.writes = arg.kind != KernelArg::Kind::Read;
+      access.overtakes = binding_.resources[access.resource].written;
       return use(access.resource, arg.kind, place);
     }
     const int64_t bits = value(arg.value);
@@ -227,6 +300,16 @@ class Binder {
     if (!residence.used) residence.first = now();
     residence.used = true;
     residence.last = now();
+  }
+
+  /// So that a download need not wait for the launches after the one whose result it fetches.
+  void end_command_at(int launch) {
+    std::vector<Command>& commands = binding_.commands;
+    auto at = commands.end() - 1;
+    while (at->kind != Command::Kind::Launches || at->first > launch) --at;
+    const Command rest{at->kind, at->place, launch + 1, at->first + at->count - launch - 1};
+    at->count -= rest.count;
+    if (rest.count > 0) commands.insert(at + 1, rest);
   }
 
   /// Sees to it that the resource is current at `place`, unless the launch is the first to set it.
@@ -245,6 +328,8 @@ class Binder {
     touch(here);
     if (!here.current && resource.written) {
       touch(there);
+      if (place == Place::Host) end_command_at(resource.last_write);
+      binding_.moved_bytes += std::max(here.bytes, there.bytes);
       binding_.commands.push_back({Command::Kind::Transfer, place, index, 0});
     } else if (!here.current && kind != KernelArg::Kind::Write) {
       here.filled = true;
@@ -252,6 +337,7 @@ class Binder {
     here.current = true;
     if (writes) {
       resource.written = true;
+      resource.last_write = now();
       there.current = false;
     }
   }
@@ -266,8 +352,14 @@ class Binder {
     // launches alone, so inputs too must last to the end.
     for (int i = 0; i < first_constant_; ++i) {
       for (const Place place : kPlaces) {
-        binding_.resources[i].at[place].first = 0;
-        binding_.resources[i].at[place].last = now();
+        Residence& residence = binding_.resources[i].at[place];
+        residence.first = 0;
+        residence.last = now();
+        if (!residence.used) continue;
+        const Storage& storage = Storage::of(*arguments_.buffers[i]);
+        const bool crosses = place == Place::Device ? storage.is_on_host() : !storage.is_on_host();
+        if (residence.kind == Residence::Kind::Arena && crosses)
+          binding_.moved_bytes += residence.bytes;
       }
     }
   }
@@ -278,6 +370,7 @@ class Binder {
   CheckedArguments& arguments_;
   BindingScratch& scratch_;
   Binding& binding_;
+  const Strip& strip_;
   int first_constant_, first_temporary_;
   int64_t steps_ = 0;
   const Step* failed_ = nullptr;
@@ -286,13 +379,16 @@ class Binder {
 }  // namespace
 
 void bind(const Bundle& bundle, const BundleTarget& target, CheckedArguments& arguments,
-          ByPlace<int64_t> block_limit, BindingScratch& scratch, Binding& binding) {
+          ByPlace<int64_t> block_limit, BindingScratch& scratch, Binding& binding,
+          const Strip& strip) {
   size_t untried = target.plans.size();
   std::string reason;
   for (const bool as_they_are : {true, false}) {
     for (const Plan& plan : target.plans) {
+      if ((strip.count > 1 && plan.cuts.empty()) || (strip.plan != nullptr && strip.plan != &plan))
+        continue;
       if (has_layouts(plan, arguments, target.backend) != as_they_are) continue;
-      Binder binder(bundle, target.backend, plan, arguments, scratch, binding);
+      Binder binder(bundle, target.backend, plan, arguments, scratch, binding, strip);
       const Step* failed = binder.bind();
       if (failed == nullptr) return place_in_arenas(binding, block_limit, scratch);
       if (--untried == 0) reason = binder.message(*failed);

@@ -11,6 +11,9 @@
 
 namespace bromide::rt {
 
+/// Wrapped memory starts and ends at a multiple of this.
+inline constexpr int kWrapAlignment = 16;
+
 /// One value for the host and one for the device.
 template <typename T>
 struct ByPlace {
@@ -27,6 +30,8 @@ struct Residence {
     Home,    // the buffer's own, or a constant's
     Mirror,  // the device's copy of a buffer that owns its memory
     Arena,
+    Kept,  // see Housing
+    Wrapped,
   };
   Kind kind = Kind::Arena;
   bool used = false;
@@ -41,12 +46,17 @@ struct Residence {
   int64_t offset = 0;
 };
 
-/// An argument, a constant or a temporary. They are numbered in that order.
+/// An argument, a constant or a temporary. They are numbered in that order, and then come
+/// the further places of rings.
 struct Resource {
   ByPlace<Residence> at;
   bool written = false;
   bool allocated = false;  // of a temporary, while binding
+  int lead = 0;            // see Step
+  int last_write = 0;      // the launch, while binding
   const std::string* name = nullptr;
+
+  Place newest() const { return at[Place::Device].current ? Place::Device : Place::Host; }
 };
 
 struct Command {
@@ -62,6 +72,7 @@ struct Command {
 struct Access {
   int resource = -1;  // -1 for a scalar
   bool writes = false;
+  bool overtakes = false;  // the resource's `lead` applies
 };
 
 /// Binding again reuses the vectors, so a call that only changes scalars allocates nothing either.
@@ -73,9 +84,19 @@ struct Binding {
   std::vector<Launch> launches;
   std::vector<int> kernels;  // of each launch, in the plan
   std::vector<LaunchArg> args;
-  std::vector<Access> accesses;          // of each of `args`
-  ByPlace<std::vector<int64_t>> blocks;  // the sizes of the arena's allocations
+  std::vector<Access> accesses;                          // of each of `args`
+  ByPlace<std::vector<int64_t>> blocks;                  // the sizes of the arena's allocations
+  std::vector<std::array<Dimension, kMaxRank>> windows;  // the part of each argument that is used
 
+  // What decides how the call is run.
+  ByPlace<bool> launches_at;
+  bool has_lanes = false;
+  int64_t moved_bytes = 0;  // between the host and devices, apart from mirrors
+
+  bool is_mixed() const { return launches_at[Place::Host] && launches_at[Place::Device]; }
+  Shape window(int argument, const RawBuffer& buffer) const {
+    return {windows[argument].data(), buffer.shape().size()};
+  }
   std::span<const Access> accesses_of(const Launch& launch) const {
     return {accesses.data() + (launch.args.data() - args.data()), launch.args.size()};
   }
@@ -86,11 +107,22 @@ struct BindingScratch {
   std::vector<int64_t> slots;
   std::vector<size_t> arg_counts;
   std::vector<Residence*> order, neighbours;
+  struct Ring {
+    int first = -1, size = 1, turn = 0;  // `first` is the resource of its second place
+  };
+  std::vector<Ring> rings;  // for each temporary
+};
+
+/// One of `count` parts of a call. With a count of 1, any plan will do.
+struct Strip {
+  int index = 0, count = 1;
+  const Plan* plan = nullptr;  // the only one to try, if it is set
 };
 
 /// Chooses a plan of `target` and binds it. Throws NoSuitablePlan, or RuntimeError for a failed
 /// Check. `block_limit` is the largest allocation in each place.
 void bind(const Bundle& bundle, const BundleTarget& target, CheckedArguments& arguments,
-          ByPlace<int64_t> block_limit, BindingScratch& scratch, Binding& binding);
+          ByPlace<int64_t> block_limit, BindingScratch& scratch, Binding& binding,
+          const Strip& strip = {});
 
 }  // namespace bromide::rt

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/storage.h"
+#include "runtime/trace.h"
 
 namespace bromide::rt {
 namespace {
@@ -10,11 +11,15 @@ namespace {
 constexpr size_t kKeptBindings = 8;
 
 /// Everything about a buffer that binding looks at.
-void append_key(const RawBuffer& buffer, std::vector<int64_t>& key) {
+void append_key(const RawBuffer& buffer, Housing housing, std::vector<int64_t>& key) {
   const Storage::Kind kind = Storage::of(buffer).kind();
   const uint64_t address = Storage::address_bits(buffer);
-  const uint64_t unit = kind == Storage::Kind::LentDevice ? 256 : buffer.type().bytes();
-  key.push_back(static_cast<int64_t>(address % unit) << 8 | static_cast<int64_t>(kind));
+  const uint64_t unit = kind == Storage::Kind::LentDevice ? 256
+                        : housing == Housing::Wrapped     ? kWrapAlignment
+                                                          : buffer.type().bytes();
+  key.push_back(static_cast<int64_t>(address % unit) << 12 |
+                static_cast<int>(Storage::of(buffer).backend()) << 8 |
+                static_cast<int>(housing) << 4 | static_cast<int>(kind));
   for (const Dimension& dimension : buffer.shape()) {
     key.push_back(int64_t{dimension.min} << 32 | dimension.extent);
     key.push_back(dimension.stride);
@@ -57,12 +62,18 @@ void Replayer::check_structure(Binding& binding, const Command& command) {
   checked_ = true;
 }
 
-BoundCall& BindingCache::find(const CheckedArguments& arguments) {
-  shapes_.clear();
+void issue_launches(Device& device, Queue& queue, Binding& binding, const Command& command,
+                    Replayer* replayer) {
+  if (replayer != nullptr && !is_tracing()) return replayer->issue(device, queue, binding, command);
+  for (int i = 0; i < command.count; ++i) queue.launch(binding.launches[command.first + i]);
+}
+
+BoundCall& BindingCache::find(const CheckedArguments& arguments, Cutting cutting) {
+  shapes_.assign(1, static_cast<int64_t>(cutting));
   scalars_.clear();
   for (size_t i = 0; i < arguments.buffers.size(); ++i) {
     if (arguments.buffers[i] != nullptr) {
-      append_key(*arguments.buffers[i], shapes_);
+      append_key(*arguments.buffers[i], arguments.housing[i], shapes_);
     } else {
       scalars_.push_back(arguments.values[i].scalar);
     }

@@ -120,6 +120,7 @@ class Reader {
     to.threads = from.threads();
     to.uses_shared = from.uses_shared();
     to.unit = from.unit();
+    to.lane = from.lane();
   }
 
   void read(const stored::Step& from, Step& to) {
@@ -137,6 +138,8 @@ class Reader {
     read_all(from.args(), to.args);
     read_all(from.body(), to.body);
     read_all(from.otherwise(), to.otherwise);
+    to.ring = from.ring();
+    to.lead = from.lead();
   }
 
   void read(const stored::Plan& from, Plan& to) {
@@ -145,6 +148,8 @@ class Reader {
     to.slots = from.slots();
     to.temporaries = from.temporaries();
     read_all(from.steps(), to.steps);
+    read_all(from.cuts(), to.cuts);
+    to.why_whole = text(from.why_whole());
   }
 
   void read(const stored::Code& from, Code& to) {

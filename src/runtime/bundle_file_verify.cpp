@@ -78,9 +78,9 @@ class CodeVerifier {
 
  private:
   void check(const Instruction& i) const {
-    require(i.opcode <= Opcode::Pow, "an unknown opcode");
+    require(i.opcode <= Opcode::StripExtent, "an unknown opcode");
     slot(i.result);
-    const bool computes = i.opcode >= Opcode::Convert;
+    const bool computes = i.opcode >= Opcode::Convert && i.opcode <= Opcode::Pow;
     for (const Type type : {i.type, i.operand_type}) {
       require(is_scalar_type(type) || (!computes && type == Type()), "an invalid type");
     }
@@ -112,6 +112,13 @@ class PlanVerifier : CodeVerifier {
     for (size_t i = 0; i < plan_.layouts.size(); ++i) check(plan_.layouts[i], bundle_.arguments[i]);
     for (const KernelInfo& kernel : plan_.kernels) check(kernel);
     check(plan_.steps, 0);
+    require(plan_.cuts.empty() || plan_.cuts.size() == bundle_.arguments.size(),
+            "the wrong number of cuts");
+    for (size_t i = 0; i < plan_.cuts.size(); ++i) {
+      const ArgumentInfo& argument = bundle_.arguments[i];
+      require(argument.kind != ArgumentInfo::Kind::Output || in_range(plan_.cuts[i], argument.rank),
+              "a cut dimension out of range");
+    }
   }
 
  private:
@@ -134,6 +141,7 @@ class PlanVerifier : CodeVerifier {
   void check(const KernelInfo& kernel) const {
     require(is_identifier(kernel.symbol), "a kernel without a valid symbol");
     require(kernel.threads > 0 && kernel.threads <= kMaxThreads, "an invalid block size");
+    require(kernel.lane >= 0, "an invalid lane");
     require(in_range(kernel.unit, target_.units.size()), "a kernel's unit out of range");
     const bool on_host = target_.units[kernel.unit].backend == Backend::Cpu;
     require(kernel.place == (on_host ? Place::Host : Place::Device),
@@ -162,9 +170,16 @@ class PlanVerifier : CodeVerifier {
 
   void check(const Step& step, int depth) const {
     using Kind = Step::Kind;
-    require(step.kind <= Kind::Branch, "an unknown kind of step");
+    require(step.kind <= Kind::Window, "an unknown kind of step");
     code(step.code);
     for (const Slot detail : step.details) slot(detail);
+    if (step.kind == Kind::Window) {
+      require(step.details.size() == 2 * static_cast<size_t>(argument(step.index, true).rank) &&
+                  !plan_.cuts.empty(),
+              "a window of the wrong rank");
+      return;
+    }
+    require(step.ring >= 1 && step.ring <= kLargestRing && step.lead >= 0, "an invalid ring");
     require(step.message.size() >= step.details.size(), "a message with too many details");
     require(step.real_details.empty() || step.real_details.size() == step.details.size(),
             "a message whose details lack their types");

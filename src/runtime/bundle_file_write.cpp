@@ -103,7 +103,7 @@ class Writer {
   Offset<stored::Kernel> write(const KernelInfo& kernel) {
     const auto symbol = write(kernel.symbol);
     return stored::CreateKernel(out_, symbol, write(kernel.label), byte_of(kernel.place),
-                                kernel.threads, kernel.uses_shared, kernel.unit);
+                                kernel.threads, kernel.uses_shared, kernel.unit, kernel.lane);
   }
 
   Offset<stored::Step> write(const Step& step) {
@@ -117,14 +117,16 @@ class Writer {
     const auto otherwise = tables<stored::Step>(step.otherwise);
     return stored::CreateStep(out_, byte_of(step.kind), step.index, step.value, code, message,
                               details, reals, step.grid[0], step.grid[1], step.grid[2],
-                              step.shared_bytes, args, body, otherwise);
+                              step.shared_bytes, args, body, otherwise, step.ring, step.lead);
   }
 
   Offset<stored::Plan> write(const Plan& plan) {
     const auto layouts = tables<stored::Layout>(plan.layouts);
     const auto kernels = tables<stored::Kernel>(plan.kernels);
     const auto steps = tables<stored::Step>(plan.steps);
-    return stored::CreatePlan(out_, layouts, kernels, plan.slots, plan.temporaries, steps);
+    const auto cuts = numbers(plan.cuts);
+    return stored::CreatePlan(out_, layouts, kernels, plan.slots, plan.temporaries, steps, cuts,
+                              plan.why_whole.empty() ? 0 : write(plan.why_whole));
   }
 
   Offset<stored::Code> write(const Code& code) {

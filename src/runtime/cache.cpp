@@ -14,6 +14,7 @@
 #include <mutex>
 #include <vector>
 
+#include "support/byte_count.h"
 #include "support/descriptor.h"
 #include "support/files.h"
 #include "support/hash.h"
@@ -41,21 +42,11 @@ Chosen& chosen() {
   return *instance;
 }
 
-uint64_t parse_size(const std::string& text, uint64_t fallback) {
-  char* end = nullptr;
-  const uint64_t number = std::strtoull(text.c_str(), &end, 10);
-  if (end == text.c_str() || text[0] == '-' || number >> 40 != 0) return fallback;
-  if (*end == '\0') return number;
-  const size_t unit = std::string_view("kKmMgG").find(*end);
-  if (unit == std::string_view::npos || number >> 30 != 0) return fallback;
-  return number << (10 * (unit / 2 + 1));
-}
-
 CacheSettings settings_from_environment() {
   CacheSettings settings;
   const std::string mode = environment("BROMIDE_CACHE");
   settings.enabled = mode != "off" && mode != "0";
-  settings.max_bytes = parse_size(environment("BROMIDE_CACHE_SIZE"), settings.max_bytes);
+  settings.max_bytes = parse_bytes(environment("BROMIDE_CACHE_SIZE")).value_or(settings.max_bytes);
   settings.folder = environment("BROMIDE_CACHE_DIR");
   if (!settings.folder.empty()) return settings;
   if (const std::string xdg = environment("XDG_CACHE_HOME"); xdg.starts_with('/')) {

@@ -6,6 +6,11 @@
 
 namespace bromide::rt {
 
+int64_t Constants::bytes_to_upload(int index) const {
+  const auto bytes = static_cast<int64_t>(bundle_.constants[index].bytes.size());
+  return entries_[index].uploaded ? 0 : MemoryPool::rounded(bytes);
+}
+
 const char* Constants::on_host(int index) {
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[index];
@@ -30,6 +35,8 @@ Address Constants::on_device(int index, Context& device) {
     MemoryPool::Block block = device.pool().take(static_cast<int64_t>(bytes));
     const TimeTotal::Scope timing(device.copy_time);
     device.queue().copy({{block.get(), 0}, host, bytes});
+    block->ticket = device.ticket();
+    entry.uploaded = true;
     entry.device = std::move(block);
   }
   return {entry.device.get(), 0};

@@ -18,11 +18,15 @@ class Constants {
   /// A program has one device.
   Address on_device(int index, Context& device);
   void check_all();
+  int count() const { return static_cast<int>(entries_.size()); }
+  /// What it would take on the device, or 0 if it is there.
+  int64_t bytes_to_upload(int index) const;
 
  private:
   struct Entry {
     const char* host = nullptr;
     MemoryPool::Block device;
+    std::atomic<bool> uploaded{false};
   };
 
   const Bundle& bundle_;

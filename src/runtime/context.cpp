@@ -2,6 +2,7 @@
 
 #include <bromide/error.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
@@ -9,6 +10,7 @@
 
 #include "runtime/background.h"
 #include "runtime/devices/drivers.h"
+#include "runtime/trace.h"
 #include "support/process.h"
 #include "support/text.h"
 
@@ -20,12 +22,13 @@ struct Driver {
   const char* name;
   const char* selector;  // the environment variable
   std::vector<DeviceInfo> (*find)();
-  std::unique_ptr<Device> (*open)(const DeviceInfo&);
+  std::unique_ptr<Device> (*open)(const DeviceInfo&, void* context);
+  int (*device_of)(void* context);
 };
 constexpr Driver kDrivers[kBackends] = {
-    {"cpu", nullptr, find_cpu_devices, open_cpu_device},
-    {"cuda", "BROMIDE_CUDA_DEVICE", find_cuda_devices, open_cuda_device},
-    {"opencl", "BROMIDE_OPENCL_DEVICE", find_opencl_devices, open_opencl_device},
+    {"cpu", nullptr, find_cpu_devices, open_cpu_device, nullptr},
+    {"cuda", "BROMIDE_CUDA_DEVICE", find_cuda_devices, open_cuda_device, cuda_device_of},
+    {"opencl", "BROMIDE_OPENCL_DEVICE", find_opencl_devices, open_opencl_device, opencl_device_of},
 };
 
 struct BackendState {
@@ -33,7 +36,8 @@ struct BackendState {
   std::atomic<const BackendStatus*> status{nullptr};
   std::atomic<Context*> context{nullptr};
   std::atomic<bool> started{false}, forked{false};
-  std::atomic<int64_t> memory_limit{0};
+  std::atomic<int64_t> memory_limit{0}, pinned_limit{0};
+  void* callers_context = nullptr;  // guarded by `open_mutex`
   StartTimes times;
 };
 constinit BackendState states[kBackends];
@@ -55,6 +59,11 @@ void note_driver_start(Backend backend) {
     for (BackendState& state : states) state.forked = state.started.load();
   });
   if (backend != Backend::Cpu) states[index_of(backend)].started = true;
+}
+
+/// Pinned memory cannot be paged out, so much of it starves the rest of the machine.
+int64_t usual_pinned_limit() {
+  return int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE) / 4;
 }
 
 std::string lower_case(std::string text) {
@@ -92,6 +101,8 @@ int select_device(const std::vector<DeviceInfo>& devices, const char* selector) 
 
 StartTimes& start_times(Backend backend) { return states[index_of(backend)].times; }
 
+bool has_memory_limit(Backend backend) { return states[index_of(backend)].memory_limit > 0; }
+
 /// Tells the context how far its queue has come, which spares buffers a wait for later work.
 class Context::TicketMarker final : public Marker {
  public:
@@ -107,7 +118,7 @@ class Context::TicketMarker final : public Marker {
     context_.note_finished(ticket_);
     return true;
   }
-  double seconds_since(Marker& /*earlier*/) override { return 0; }
+  bool precedes_queue_of(const Context& context) const override { return &context == &context_; }
 
  private:
   Context& context_;
@@ -116,19 +127,24 @@ class Context::TicketMarker final : public Marker {
 };
 
 Context::Context(std::unique_ptr<Device> device)
-    : device_(std::move(device)), queue_(device_->make_queue(false)), pool_(*device_, *queue_) {}
+    : device_(std::move(device)),
+      pool_(*device_, open_queue(QueueRole::Main), MemoryKind::Device, info().memory_bytes),
+      pinned_pool_(*device_, open_queue(QueueRole::Main), MemoryKind::Pinned,
+                   usual_pinned_limit()) {}
 
 Context* Context::if_open(Backend backend) { return states[index_of(backend)].context; }
 
 Context& Context::of(Backend backend) {
   if (Context* open = if_open(backend)) return *open;
-  const DeviceInfo& info = device_info(backend);
+  device_info(backend);
   refuse_if_forked(backend);
   BackendState& state = states[index_of(backend)];
   const std::lock_guard lock(state.open_mutex);
   if (state.context == nullptr) {
     const TimeTotal::Scope timing(state.times.context);
-    auto* context = new Context(kDrivers[index_of(backend)].open(info));
+    auto* context =
+        new Context(kDrivers[index_of(backend)].open(device_info(backend), state.callers_context));
+    context->pinned_pool_.set_limit(state.pinned_limit);
     context->pool_.set_limit(state.memory_limit);
     state.context = context;
   }
@@ -141,9 +157,27 @@ void Context::finish_all() {
   }
 }
 
-Queue& Context::queue() {
+Queue& Context::open_queue(QueueRole role) {
+  const auto index = static_cast<size_t>(role);
+  const std::lock_guard lock(mutex_);
+  if (open_[index] == nullptr) {
+    queues_[index] = device_->make_queue(is_tracing());
+    traced_[index] = make_traced(*queues_[index], info(), role);
+    open_[index] = queues_[index].get();
+  }
+  return *queues_[index];
+}
+
+Queue& Context::queue(QueueRole role) {
   refuse_if_forked(info().backend);
-  return *queue_;
+  Queue* queue = open_[static_cast<size_t>(role)];
+  if (queue == nullptr) queue = &open_queue(role);
+  return is_tracing() ? *traced_[static_cast<size_t>(role)] : *queue;
+}
+
+MemoryPool& Context::pinned_pool() {
+  refuse_if_forked(info().backend);
+  return pinned_pool_;
 }
 
 MemoryPool& Context::pool() {
@@ -158,14 +192,16 @@ void Context::finish() {
 }
 
 void Context::finish_quietly() noexcept {
-  try {
-    finish();
-  } catch (const std::exception&) {
-    // A device that has failed runs nothing more, which is all that the caller needs.
+  for (int tries = 0; tries < 4; ++tries) {
+    try {
+      return finish();
+    } catch (const std::exception&) {
+      // A device that keeps failing runs nothing more, which is all that the caller needs.
+    }
   }
 }
 
-Event Context::event() { return Event(std::make_shared<TicketMarker>(*this)); }
+std::shared_ptr<Marker> Context::end_of_queue() { return std::make_shared<TicketMarker>(*this); }
 
 void Context::note_finished(uint64_t ticket) {
   uint64_t known = finished_;
@@ -228,8 +264,42 @@ void set_device_memory_limit(Backend backend, int64_t bytes) {
   if (rt::Context* context = state.context) context->pool().set_limit(bytes);
 }
 
-void release_unused_memory(Backend backend) {
-  if (rt::Context* context = rt::Context::if_open(backend)) context->pool().trim();
+void set_pinned_memory_limit(Backend backend, int64_t bytes) {
+  rt::BackendState& state = rt::states[rt::index_of(backend)];
+  const std::lock_guard lock(state.open_mutex);
+  state.pinned_limit = bytes;
+  if (rt::Context* context = state.context) context->pinned_pool().set_limit(bytes);
 }
+
+void release_unused_memory(Backend backend) {
+  rt::Context* context = rt::Context::if_open(backend);
+  if (context == nullptr) return;
+  context->pool().trim();
+  context->pinned_pool().trim();
+}
+
+void use_context(Backend backend, void* context) {
+  if (backend == Backend::Cpu || context == nullptr) {
+    throw RuntimeError("use_context needs a CUcontext for CUDA or a cl_context for OpenCL");
+  }
+  const BackendStatus& status = backend_status(backend);
+  if (status.devices.empty()) device_info(backend);
+  rt::BackendState& state = rt::states[rt::index_of(backend)];
+  {
+    const std::lock_guard lock(state.open_mutex);
+    if (rt::Context* open = state.context) {
+      if (open->device().native_context() == context) return;
+      throw RuntimeError(concat("Bromide already has a context for ", backend_name(backend),
+                                "; call use_context before loading a program or using the device"));
+    }
+    const int index = rt::kDrivers[rt::index_of(backend)].device_of(context);
+    // Others may hold references into the old status, so both are kept.
+    if (index != status.selected) state.status = new BackendStatus{backend, status.devices, index};
+    state.callers_context = context;
+  }
+  rt::Context::of(backend);
+}
+
+void* native_context(Backend backend) { return rt::Context::of(backend).device().native_context(); }
 
 }  // namespace bromide

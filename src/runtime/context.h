@@ -1,21 +1,26 @@
-// An open device, with the queue and the memory that all programs and buffers share.
+// An open device, with the queues and the memory that all programs and buffers share.
 #pragma once
 
 #include <bromide/event.h>
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 
 #include "runtime/device.h"
 #include "runtime/memory_pool.h"
+#include "runtime/staging.h"
 #include "runtime/stopwatch.h"
 
 namespace bromide::rt {
 
 inline constexpr int kBackends = 3;
 
-/// All work goes through one queue, which orders every hazard on the device. Contexts are never
-/// destroyed, so static buffers and programs may outlive `main`.
+enum class QueueRole : uint8_t { Upload, Main, Download };
+
+/// Kernels go through the main queue, which orders every hazard among them. The other two carry
+/// only the copies of flows. Contexts are never destroyed, so static buffers and programs may
+/// outlive `main`.
 class Context {
  public:
   /// Opens the back end's selected device on first use. Throws RuntimeError if there is none.
@@ -29,11 +34,13 @@ class Context {
 
   Device& device() { return *device_; }
   const DeviceInfo& info() const { return device_->info(); }
-  /// Both throw in a process that was forked after the driver started.
-  Queue& queue();
+  /// These throw in a process that was forked after the driver started.
+  Queue& queue(QueueRole role = QueueRole::Main);
   MemoryPool& pool();
+  MemoryPool& pinned_pool();
+  Staging& staging() { return staging_; }
 
-  /// Stands for all the work that has been queued so far. Tickets cost no call to the driver.
+  /// Stands for all the work on the main queue so far. Tickets cost no call to the driver.
   uint64_t ticket() { return ++issued_; }
   bool reached(uint64_t ticket) const { return finished_ >= ticket; }
   void wait(uint64_t ticket) {
@@ -42,18 +49,27 @@ class Context {
   void finish();
   /// For destructors.
   void finish_quietly() noexcept;
-  /// The end of the work that has been queued so far.
-  Event event();
+  /// The end of the work on the main queue so far.
+  std::shared_ptr<Marker> end_of_queue();
+  void note_finished(uint64_t ticket);
 
   TimeTotal copy_time;
+  /// The calls that hold memory for a flow, and how many have stopped doing so.
+  std::atomic<int> flows{0};
+  std::atomic<uint64_t> flows_ended{0};
+  /// The calls that wait for that memory. Jobs start no new flows meanwhile.
+  std::atomic<int> starving{0};
 
  private:
   class TicketMarker;
-  void note_finished(uint64_t ticket);
+  Queue& open_queue(QueueRole role);
 
   std::unique_ptr<Device> device_;
-  std::unique_ptr<Queue> queue_;
-  MemoryPool pool_;
+  std::mutex mutex_;
+  std::unique_ptr<Queue> queues_[3], traced_[3];  // by role, made when first needed
+  std::atomic<Queue*> open_[3] = {};
+  MemoryPool pool_, pinned_pool_;
+  Staging staging_{*this};
   std::atomic<uint64_t> issued_{0}, finished_{0};
 };
 
@@ -61,5 +77,7 @@ struct StartTimes {
   TimeTotal driver, context;
 };
 StartTimes& start_times(Backend backend);
+/// It does not open the device.
+bool has_memory_limit(Backend backend);
 
 }  // namespace bromide::rt

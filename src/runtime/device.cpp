@@ -1,15 +1,21 @@
 #include "runtime/device.h"
 
 #include <bromide/error.h>
-#include <bromide/event.h>
 
 #include "support/check.h"
 #include "support/text.h"
 
-namespace bromide {
-namespace rt {
+namespace bromide::rt {
 
 void Queue::replay(Graph& /*graph*/) { internal_error("this device has no graphs"); }
+
+std::unique_ptr<Memory> Device::wrap(void* /*host*/, size_t /*bytes*/, bool /*written*/) {
+  internal_error("this device cannot use the host's memory");
+}
+
+std::unique_ptr<Queue> Device::borrow_queue(void* /*native*/) {
+  throw RuntimeError(concat(info().name, " has no streams or queues to run in"));
+}
 
 bool Device::accepts(const Code& /*code*/) const { return false; }
 
@@ -27,12 +33,4 @@ std::string_view intact_bytes(const Code& code) {
   return *bytes;
 }
 
-}  // namespace rt
-
-void Event::wait() const {
-  if (marker_) marker_->wait();
-}
-
-bool Event::done() const { return !marker_ || marker_->reached(); }
-
-}  // namespace bromide
+}  // namespace bromide::rt

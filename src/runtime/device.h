@@ -5,6 +5,7 @@
 
 #include <bromide/device.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -31,6 +32,8 @@ class Memory {
   uint64_t handle = 0;   // an address aligned to 256 unless it was lent, or a cl_mem
   void* host = nullptr;  // for pinned memory
   bool lent = false;     // the bytes between a buffer's elements are somebody else's
+  /// The context's ticket for the last work on its main queue that uses the memory.
+  mutable std::atomic<uint64_t> ticket{0};
 };
 
 /// A position in an allocation or, without one, in the host's address space.
@@ -59,20 +62,28 @@ struct Copy {
   size_t to_pitch = 0, from_pitch = 0;
 };
 
-/// A point in a queue.
+class Context;
+class Job;
+
+/// A point in a queue, or the end of a job.
 class Marker {
  public:
   virtual ~Marker() = default;
   virtual void wait() = 0;
   virtual bool reached() = 0;
   /// By the device's clock. Both markers are timed, reached, and of one device.
-  virtual double seconds_since(Marker& earlier) = 0;
+  virtual double seconds_since(Marker& /*earlier*/) { return 0; }
+  virtual Job* as_job() { return nullptr; }
+  /// Whether all that the context's main queue is given from now on comes after it.
+  virtual bool precedes_queue_of(const Context& /*context*/) const { return false; }
 };
 
 /// An entry point. It is destroyed before its module.
 class Kernel {
  public:
   virtual ~Kernel() = default;
+
+  std::string_view name;  // for traces
 };
 
 /// A loaded unit. Whoever launched its kernels waits for them before destroying it.
@@ -118,6 +129,8 @@ class Queue {
   virtual void launch(const Launch& launch) = 0;
   virtual void replay(Graph& graph);
   virtual std::shared_ptr<Marker> mark(bool timed = false) = 0;
+  /// Like `mark`, but it may reuse an untimed marker of this device that nobody else holds.
+  virtual void mark_again(std::shared_ptr<Marker>& marker) { marker = mark(); }
   /// Later work waits for a marker of the same device.
   virtual void wait_for(Marker& marker) = 0;
   /// Makes sure that queued work starts without a further call.
@@ -126,6 +139,8 @@ class Queue {
   /// Waits for earlier work. Mapped memory is unmapped again before the device uses it.
   virtual void* map(const Memory& memory) = 0;
   virtual void unmap(const Memory& /*memory*/, void* /*pointer*/) {}
+  /// Makes what kernels wrote to memory from `Device::wrap` visible to the host.
+  virtual void publish(const Memory& /*memory*/) {}
 };
 
 class Device {
@@ -137,6 +152,18 @@ class Device {
   virtual std::unique_ptr<Queue> make_queue(bool timed) = 0;
 
   // A device that only copies overrides none of the rest.
+
+  /// Whether copies reach this host memory without staging.
+  virtual bool is_pinned(const void* /*host*/, size_t /*bytes*/) { return false; }
+  /// Whether kernels can use this host memory where it is, at no loss of speed.
+  virtual bool can_wrap(const void* /*host*/, size_t /*bytes*/) { return false; }
+  /// Such memory as the device's, for one call.
+  virtual std::unique_ptr<Memory> wrap(void* host, size_t bytes, bool written);
+  /// The driver's own context, and a queue for one of the caller's.
+  virtual void* native_context() { return nullptr; }
+  virtual std::unique_ptr<Queue> borrow_queue(void* native);
+  /// The size of a caller's cl_mem. Throws if it cannot be used.
+  virtual size_t size_of_native(uint64_t /*handle*/) { return 0; }
 
   /// Whether `load` can take this code.
   virtual bool accepts(const Code& code) const;

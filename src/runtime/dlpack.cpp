@@ -2,6 +2,7 @@
 #include <bromide/error.h>
 #include <dlpack/dlpack.h>
 
+#include "runtime/claims.h"
 #include "runtime/jit.h"
 #include "runtime/layout.h"
 #include "runtime/storage.h"
@@ -58,7 +59,11 @@ rt::Placement share(Export& exported, Backend where) {
     return Storage::home(buffer);
   }
   rt::Context& context = rt::Context::of(where);
-  if (Storage::of(buffer).kind() == Storage::Kind::LentHost) exported.buffer = buffer.copy();
+  rt::wait_for_claims(Storage::of(buffer), true);
+  if (Storage::of(buffer).kind() != Storage::Kind::Owned &&
+      Storage::of(buffer).backend() != where) {
+    exported.buffer = buffer.copy();
+  }
   Storage& storage = Storage::of(buffer);
   if (storage.kind() == Storage::Kind::Owned) {
     const rt::Layout layout = rt::natural_layout(buffer, where);

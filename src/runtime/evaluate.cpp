@@ -171,6 +171,8 @@ int64_t read_argument(const Instruction& instruction, const ArgumentValue& argum
     case Opcode::Min: return argument.shape[d].min;
     case Opcode::Extent: return argument.shape[d].extent;
     case Opcode::Stride: return argument.shape[d].stride;
+    case Opcode::StripIndex: return argument.strip_first / kStripGranule;
+    case Opcode::StripExtent: return argument.strip_extent;
     case Opcode::HostStride: return argument.strides[static_cast<int>(Place::Host)][d];
     default: return argument.strides[static_cast<int>(Place::Device)][d];
   }
@@ -209,7 +211,7 @@ void evaluate(std::span<const Instruction> code, std::span<const ArgumentValue> 
     int64_t& result = slots[instruction.result];
     if (instruction.opcode == Opcode::Literal) {
       result = instruction.literal;
-    } else if (instruction.opcode < Opcode::Convert) {
+    } else if (instruction.opcode < Opcode::Convert || instruction.opcode > Opcode::Pow) {
       result = read_argument(instruction, arguments[static_cast<size_t>(instruction.literal)]);
     } else {
       result = operate(instruction, slots);

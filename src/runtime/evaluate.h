@@ -16,7 +16,8 @@ namespace bromide::rt {
 struct ArgumentValue {
   int64_t scalar = 0;  // an integer, or the bits of a double
   Shape shape;
-  Strides strides[2] = {};  // by Place
+  Strides strides[2] = {};                // by Place
+  int strip_first = 0, strip_extent = 0;  // of an output, counted from its min
 };
 
 inline double as_real(int64_t value) { return std::bit_cast<double>(value); }

@@ -21,6 +21,18 @@ class NoSuitablePlan : public RuntimeError {
   using RuntimeError::RuntimeError;
 };
 
+/// A call does not fit its device, and has no plan for strips. Nothing has been run or written.
+class NeedsStrips : public OutOfMemory {
+ public:
+  using OutOfMemory::OutOfMemory;
+};
+
+/// Whether the last buffer, an output, is large and must be copied on every call, or any buffer
+/// lies behind a device that only copies.
+bool crosses_in_bulk(CallArguments arguments);
+/// Whether to compile for strips: they may pay, or the device's memory is limited.
+bool may_need_strips(CallArguments arguments, Backend backend);
+
 /// The layout to compile for so that `buffer` needs no repacking, if there is a usual one; else
 /// planar. It is planar (`packed` = 1) or interleaved (`packed` = 2, with up to 4 channels inside).
 /// The dimensions that are not packed are in ascending order, so equal classes compare equal.

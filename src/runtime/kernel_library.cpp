@@ -110,6 +110,7 @@ void KernelLibrary::resolve(const Plan& plan, std::span<const int> kernels,
         throw RuntimeError(concat("the kernel '", info.label, "' lies in another device's unit"));
       }
       kernel = units_[info.unit].module->kernel(info);
+      kernel->name = info.label;
     }
     launches[i].kernel = kernel.get();
   }

@@ -78,7 +78,7 @@ void LoadedProgram::tell(const std::string& message) {
 }
 
 std::unique_ptr<Executor> LoadedProgram::make_executor(const BundleTarget& target) {
-  return std::make_unique<Executor>(*bundle_, target, constants_,
+  return std::make_unique<Executor>(*bundle_, target, constants_, weak_from_this(),
                                     [this](const std::string& message) { tell(message); });
 }
 
@@ -175,16 +175,21 @@ bool LoadedProgram::ready() {
   return !stand_in_ && awake_ != nullptr;
 }
 
-Event LoadedProgram::call(CallArguments arguments, Executor::Mode mode) {
-  bool stands_in = stand_in_ && !ready();
+Event LoadedProgram::call(CallArguments arguments, const CallOptions* options) {
+  bool stands_in = stand_in_ && !ready() && (options == nullptr || !options->queue);
   for (size_t i = 0; stands_in && i < arguments.size(); ++i) {
     stands_in = arguments[i].buffer() == nullptr || !arguments[i].buffer()->device_dirty();
   }
   Executor& executor = stands_in ? *stand_in_ : this->executor();
   const bool tells = !stands_in && debug_ && !debug_told_;
   latest_.store(&executor, std::memory_order_release);
-  Event event =
-      executor.call(arguments, options_.profile || tells ? Executor::Mode::Profiled : mode);
+  const bool profiles = options_.profile || tells;
+  Event event;
+  if (options != nullptr) {
+    event = executor.call_async(arguments, *options, profiles);
+  } else {
+    executor.call(arguments, {.profiles = profiles});
+  }
   if (tells && !debug_told_.exchange(true)) tell(format_profile(statistics()));
   return event;
 }
@@ -205,6 +210,7 @@ ProgramStatistics LoadedProgram::statistics() {
   statistics.target = latest->target().target;
   statistics.device = context.info().name;
   statistics.launches = latest->launches();
+  statistics.strips = latest->strips();
   statistics.device_bytes = context.pool().peak_bytes();
   statistics.driver_ms = start_times(context.info().backend).driver.ms();
   statistics.context_ms = start_times(context.info().backend).context.ms();

@@ -27,7 +27,10 @@ class LoadedProgram : public std::enable_shared_from_this<LoadedProgram> {
   Executor& executor();
   bool ready();
   void note_prepared() { warm_ = true; }
-  Event call(CallArguments arguments, Executor::Mode mode);
+  /// Without options, it blocks.
+  Event call(CallArguments arguments, const CallOptions* options);
+  /// For calls that bypass `call`.
+  Executor& executor_in_use() { return *(latest_ = &executor()); }
   ProgramStatistics statistics();
 
  private:

@@ -29,14 +29,14 @@ MemoryPool::Block MemoryPool::take(int64_t bytes) {
   std::unique_ptr<Memory> memory = reuse(bytes);
   if (!memory) memory = allocate(bytes);
   used_bytes_ += size_of(*memory);
-  peak_bytes_ = std::max(peak_bytes_, used_bytes_);
+  peak_bytes_ = std::max<int64_t>(peak_bytes_, used_bytes_);
   return Block(memory.release(), {this});
 }
 
 std::unique_ptr<Memory> MemoryPool::reuse(int64_t bytes) {
   // The latest of equals, so that a repeated call sees the same addresses.
   auto best = unused_.end();
-  int64_t most = bytes + bytes / 4;
+  int64_t most = is_limited() ? bytes : bytes + bytes / 4;  // Strips count on every byte.
   for (auto at = unused_.begin(); at != unused_.end(); ++at) {
     if (size_of(**at) < bytes || size_of(**at) > most) continue;
     best = at;
@@ -52,11 +52,14 @@ std::unique_ptr<Memory> MemoryPool::reuse(int64_t bytes) {
 std::unique_ptr<Memory> MemoryPool::allocate(int64_t bytes) {
   const TimeTotal::Scope timing(allocate_time_);
   const DeviceInfo& info = device_.info();
-  const int64_t capacity = limit_ > 0 ? std::min(limit_, info.memory_bytes) : info.memory_bytes;
-  const int64_t left = capacity - used_bytes_ - bytes;
+  const int64_t capacity = capacity_, used = used_bytes_, left = capacity - used - bytes;
+  if (left < 0 && kind_ == MemoryKind::Pinned) {
+    throw OutOfMemory(concat("pinning ", bytes, " more bytes would pass the limit of ", capacity,
+                             "; free pinned buffers or call set_pinned_memory_limit()"));
+  }
   if (left < 0) {
-    throw OutOfMemory(concat(info.name, " has no room for ", bytes, " more bytes: ", used_bytes_,
-                             " of ", limit_ > 0 ? "the limit of " : "its ", capacity,
+    throw OutOfMemory(concat(info.name, " has no room for ", bytes, " more bytes: ", used, " of ",
+                             is_limited() ? "the limit of " : "its ", capacity,
                              " are in use; free buffers or use smaller ones"));
   }
   keep_at_most(std::min({left, kKeptBytes, capacity / 8}));
@@ -65,11 +68,11 @@ std::unique_ptr<Memory> MemoryPool::allocate(int64_t bytes) {
 
   std::unique_ptr<Memory> memory;
   try {
-    memory = device_.allocate(static_cast<size_t>(bytes), MemoryKind::Device);
+    memory = device_.allocate(static_cast<size_t>(bytes), kind_);
   } catch (const OutOfMemory&) {
     if (unused_.empty()) throw;
     keep_at_most(0);
-    memory = device_.allocate(static_cast<size_t>(bytes), MemoryKind::Device);
+    memory = device_.allocate(static_cast<size_t>(bytes), kind_);
   }
   ++blocks_;
   return memory;
@@ -100,7 +103,8 @@ void MemoryPool::trim() {
 
 void MemoryPool::set_limit(int64_t bytes) {
   const std::lock_guard lock(mutex_);
-  limit_ = bytes;
+  const int64_t most = kind_ == MemoryKind::Pinned ? INT64_MAX : usual_capacity_;
+  capacity_ = bytes > 0 ? std::min(bytes, most) : usual_capacity_;
   if (bytes > 0) keep_at_most(0);
 }
 

@@ -12,7 +12,7 @@ namespace bromide::rt {
 /// Keeps a device's memory for reuse, as drivers take far longer to allocate than to launch.
 ///
 /// A block may be given back while work on `queue` still uses it, because its next user's work
-/// comes later in the same queue.
+/// comes later in the same queue, or else heeds the block's ticket.
 class MemoryPool {
  public:
   struct GiveBack {
@@ -27,7 +27,13 @@ class MemoryPool {
     return bytes <= 0 ? kGranule : (bytes + kGranule - 1) / kGranule * kGranule;
   }
 
-  MemoryPool(Device& device, Queue& queue) : device_(device), queue_(queue) {}
+  /// `capacity` applies while there is no limit. A limit on device memory can only lower it.
+  MemoryPool(Device& device, Queue& queue, MemoryKind kind, int64_t capacity)
+      : device_(device),
+        queue_(queue),
+        kind_(kind),
+        usual_capacity_(capacity),
+        capacity_(capacity) {}
 
   /// The contents are arbitrary. Throws OutOfMemory.
   Block take(int64_t bytes);
@@ -36,6 +42,9 @@ class MemoryPool {
   /// 0 for none.
   void set_limit(int64_t bytes);
 
+  bool is_limited() const { return capacity_ != usual_capacity_; }
+  /// What can be taken, unless the driver refuses.
+  int64_t available() const { return capacity_ - used_bytes_; }
   int64_t peak_bytes() const;
   double allocate_ms() const { return allocate_time_.ms(); }
 
@@ -47,10 +56,13 @@ class MemoryPool {
 
   Device& device_;
   Queue& queue_;
+  MemoryKind kind_;
+  int64_t usual_capacity_;
+  std::atomic<int64_t> capacity_, used_bytes_{0};
   mutable std::mutex mutex_;
   std::vector<std::unique_ptr<Memory>> unused_;  // oldest first
   size_t blocks_ = 0;
-  int64_t unused_bytes_ = 0, used_bytes_ = 0, peak_bytes_ = 0, limit_ = 0;
+  int64_t unused_bytes_ = 0, peak_bytes_ = 0;
   TimeTotal allocate_time_;
 };
 

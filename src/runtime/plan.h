@@ -56,7 +56,17 @@ enum class Opcode : uint8_t {
   Exp,
   Log,
   Pow,
+
+  /// Of the output number `literal`, in its cut dimension: where the strip starts, in multiples of
+  /// kStripGranule from the min, and its extent. A call that is not cut is one strip.
+  StripIndex,
+  StripExtent,
 };
+
+/// Strips start at multiples of this, so that kernels know their tiles' alignment.
+inline constexpr int kStripGranule = 16;
+
+inline constexpr int kLargestRing = 64;
 
 struct Instruction {
   Opcode opcode = Opcode::Literal;
@@ -126,6 +136,8 @@ struct KernelInfo {
   int threads = 1;
   bool uses_shared = false;
   int unit = 0;  // the compilation unit of the bundle that holds it
+  /// Host kernels of one lane run in order, and those of different lanes at once where they can.
+  int lane = 0;
 };
 
 struct Step {
@@ -138,6 +150,9 @@ struct Step {
     Launch,  // the kernel `index`; nothing happens if a `grid` entry is 0 or less
     Loop,    // runs `body` with the slot `index` counting from 0 to before `value`
     Branch,  // runs `body` if `value` is not 0, else `otherwise`
+    /// Kernels are given just a part of the argument `index`, whose mins and extents are the pairs
+    /// of `details`. It comes before anything that reads the strides which kernels are given.
+    Window,
   };
   Kind kind = Kind::Compute;
   int index = 0;
@@ -156,6 +171,12 @@ struct Step {
   std::vector<KernelArg> args;
 
   std::vector<Step> body, otherwise;
+
+  /// Allocate: successive allocations take turns among this many places.
+  int ring = 1;
+  /// Allocate: a write may overtake the reads of this many of the writes before it, as they use
+  /// other elements.
+  int lead = 0;
 };
 
 /// Plans name no copies. Binding works out where each launch needs its buffers, and a temporary has
@@ -167,6 +188,10 @@ struct Plan {
   int temporaries = 0;
   /// Binding runs every step before any work is issued, so a failed Assume or Check has no effect.
   std::vector<Step> steps;
+
+  /// If the plan can run in strips: for each argument, the dimension in which an output is cut.
+  std::vector<int> cuts;
+  std::string why_whole;  // if it was meant to run in strips, and cannot
 };
 
 }  // namespace bromide::rt

@@ -81,12 +81,12 @@ const DeviceInfo& Program::device() const {
   return loaded().executor().context(rt::Place::Device).info();
 }
 
-void Program::call(CallArguments arguments) const {
-  loaded().call(arguments, rt::Executor::Mode::Blocking);
-}
+void Program::call(CallArguments arguments) const { loaded().call(arguments, nullptr); }
 
-Event Program::call_async(CallArguments arguments) const {
-  return loaded().call(arguments, rt::Executor::Mode::Asynchronous);
+Event Program::call_async(CallArguments arguments) const { return call_async(arguments, {}); }
+
+Event Program::call_async(CallArguments arguments, const CallOptions& options) const {
+  return loaded().call(arguments, &options);
 }
 
 std::vector<RawBuffer> Program::allocate_outputs(CallArguments arguments,
@@ -139,11 +139,7 @@ void Program::prepare(const std::vector<std::vector<int>>& sizes) const {
       ++next;
     }
   }
-  // The second call records the graphs.
-  rt::Executor& executor = loaded().executor();
-  const bool graphs = executor.context(rt::Place::Device).device().has_graphs();
-  executor.call(arguments, rt::Executor::Mode::Asynchronous).wait();
-  if (graphs) executor.call(arguments, rt::Executor::Mode::Asynchronous).wait();
+  loaded().executor().prepare(arguments);
   loaded().note_prepared();
 }
 

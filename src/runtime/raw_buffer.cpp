@@ -1,4 +1,4 @@
-// Shapes and views. What involves a device is in storage.cpp.
+// Shapes and views. What involves a device is in buffer_on_device.cpp.
 #include <bromide/error.h>
 #include <bromide/raw_buffer.h>
 
@@ -90,10 +90,18 @@ RawBuffer RawBuffer::from_cuda(Type type, uint64_t address, std::vector<Dimensio
   if (checked_range(type, shape).size() > 0 && address == 0) {
     throw RuntimeError("a buffer that has elements cannot be made from a null address");
   }
+  return rt::Storage::make_view(
+      std::make_shared<rt::Storage>(Backend::Cuda, address, std::move(keep_alive)), type,
+      std::move(shape), 0);
+}
+
+RawBuffer rt::Storage::make_view(std::shared_ptr<Storage> storage, Type type,
+                                 std::vector<Dimension> shape, int64_t offset_bytes) {
+  checked_range(type, shape);
   RawBuffer buffer;
   buffer.type_ = type;
   buffer.shape_ = std::move(shape);
-  buffer.attach(std::make_shared<rt::Storage>(Backend::Cuda, address, std::move(keep_alive)), 0);
+  if (storage) buffer.attach(std::move(storage), offset_bytes);
   return buffer;
 }
 

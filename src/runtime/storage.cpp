@@ -4,12 +4,10 @@
 
 #include <algorithm>
 
-#include "runtime/background.h"
-#include "runtime/jit.h"
-#include "runtime/layout.h"
+#include "runtime/claims.h"
+#include "runtime/flow.h"
 
-namespace bromide {
-namespace rt {
+namespace bromide::rt {
 namespace {
 
 /// Enough for a few layouts or crops in turn, without holding a copy of every crop ever used.
@@ -37,16 +35,24 @@ Storage::Storage(size_t bytes) : kind_(Kind::Owned), owned_(bytes), host_(owned_
 Storage::Storage(char* lent, std::shared_ptr<void> keep_alive)
     : kind_(Kind::LentHost), host_(lent), keep_alive_(std::move(keep_alive)) {}
 
-Storage::Storage(Backend backend, uint64_t address, std::shared_ptr<void> keep_alive)
+Storage::Storage(Backend backend, uint64_t address, std::shared_ptr<void> keep_alive, size_t bytes)
     : kind_(Kind::LentDevice),
       backend_(backend),
       keep_alive_(std::move(keep_alive)),
       access_(HostAccess::None) {
   lent_device_.handle = address;
+  lent_device_.bytes = bytes;
   lent_device_.lent = true;
 }
 
+Storage::Storage(std::shared_ptr<CopyDevice> device, uint64_t address)
+    : Storage(Backend::Cpu, address, nullptr) {
+  kind_ = Kind::Remote;
+  remote_ = std::move(device);
+}
+
 Storage::~Storage() {
+  wait_for_claims(*this, true);
   for (size_t slot = 0; slot < kBackends; ++slot) {
     Context* context = Context::if_open(static_cast<Backend>(slot));
     if (context != nullptr && in_flight(*context)) context->finish_quietly();
@@ -58,33 +64,56 @@ uint64_t Storage::next_id() {
   return ++last;
 }
 
+void Storage::keep_view(RawBuffer& kept, const RawBuffer& view, bool borrow) {
+  kept = view;
+  Storage& storage = view.storage();
+  if (borrow && storage.owned_.data() == nullptr && !storage.keep_alive_) {
+    kept.storage_ = std::shared_ptr<Storage>(std::shared_ptr<void>(), &storage);
+  }
+}
+
 Placement Storage::home(const RawBuffer& view) {
   const Storage& storage = view.storage();
-  const Address address = storage.kind_ == Kind::LentDevice
-                              ? Address{&storage.lent_device_, view.offset_bytes_}
-                              : Address::of_host(view.host_);
+  const Address address = !storage.is_on_host() ? Address{&storage.lent_device_, view.offset_bytes_}
+                                                : Address::of_host(view.host_);
   return {address, strides_of(view.shape())};
 }
 
 uint64_t Storage::address_bits(const RawBuffer& view) {
   const Storage& storage = view.storage();
-  if (storage.kind_ != Kind::LentDevice) return reinterpret_cast<uintptr_t>(view.host_);
-  return storage.lent_device_.handle + static_cast<uint64_t>(view.offset_bytes_);
+  if (storage.is_on_host()) return reinterpret_cast<uintptr_t>(view.host_);
+  const uint64_t base = storage.backend_ == Backend::OpenCL ? 0 : storage.lent_device_.handle;
+  return base + static_cast<uint64_t>(view.offset_bytes_);
 }
 
 bool Storage::may_overlap(const RawBuffer& a, const RawBuffer& b) {
   const Storage &first = a.storage(), &second = b.storage();
-  if (first.backend_ != second.backend_) return false;
+  if (first.backend_ != second.backend_ || first.remote_ != second.remote_) return false;
+  if (first.backend_ == Backend::OpenCL &&
+      first.lent_device_.handle != second.lent_device_.handle) {
+    return false;
+  }
   if (&first != &second && first.kind_ == Kind::Owned && second.kind_ == Kind::Owned) return false;
   return rt::may_overlap(a.shape(), a.type().bytes(), b.shape(), b.type().bytes(),
                          static_cast<int64_t>(address_bits(b) - address_bits(a)));
 }
 
 void Storage::copy(RawBuffer& to, const RawBuffer& from) {
-  const Backend to_backend = to.storage().backend_, from_backend = from.storage().backend_;
-  if (from_backend == Backend::Cpu) from.host();
-  if (to_backend == Backend::Cpu) to.mutable_host();
-  Context& context = Context::of(to_backend != Backend::Cpu ? to_backend : from_backend);
+  Storage &target = to.storage(), &source = from.storage();
+  const bool is_remote = target.remote_ || source.remote_;
+  if (!target.is_on_host() && !source.is_on_host() &&
+      (is_remote || target.backend_ != source.backend_)) {
+    return copy(to, from.copy(to.storage_order()));
+  }
+  source.is_on_host() ? source.acquire_host(HostAccess::Read) : wait_for_claims(source, false);
+  target.is_on_host() ? target.acquire_host(HostAccess::Write) : wait_for_claims(target, true);
+  Context& context = Context::of(target.is_on_host() ? source.backend_ : target.backend_);
+  if (is_remote) {
+    Flow flow(context);
+    flow.add_copy(target.remote_ ? *target.remote_ : *source.remote_, home(to), home(from),
+                  to.shape(), to.type().bytes(), {});
+    return flow.run();
+  }
   transfer(context, home(to), home(from), to.shape(), to.type().bytes());
   context.finish();
 }
@@ -115,18 +144,26 @@ void Storage::write_back(const Mirror* except) {
 }
 
 void Storage::acquire_host(HostAccess access) {
-  if (kind_ == Kind::LentDevice) {
+  if (!is_on_host()) {
     throw RuntimeError(
         "this buffer is lent device memory, which the host cannot reach; use copy()");
   }
   if (access_.load(std::memory_order_acquire) >= access) return;
+  wait_for_claims(*this, access == HostAccess::Write);
   const std::lock_guard lock(mutex_);
+  if (failure_ && !WithinCall::is_active()) {
+    has_failure_ = false;
+    const std::shared_ptr<Failure> failure = std::move(failure_);
+    if (!failure->reported.exchange(true)) failure->raise();
+  }
   wait_for(writing_);
   write_back(nullptr);
   if (access == HostAccess::Write) {
     wait_for(reading_);
     for (const std::shared_ptr<Mirror>& mirror : mirrors_) mirror->state = Mirror::State::Stale;
+    passed_unchanged_ = false;
   }
+  access = std::min(access, failure_ ? HostAccess::None : access_left_by_claims(*this));
   if (access_ < access) access_ = access;
 }
 
@@ -193,8 +230,36 @@ void Storage::fill(Mirror& mirror, const RawBuffer& view) {
   }
   restrict_host(HostAccess::Read);
   transfer(context, mirror.placement(), twin != nullptr ? twin->placement() : home(view),
-           mirror.shape, mirror.element_bytes);
-  if (twin == nullptr) reading_[slot_of(context)] = context.ticket();
+           mirror.shape, mirror.element_bytes, context.reached(mirror.memory->ticket));
+  mirror.memory->ticket = context.ticket();
+  if (twin != nullptr) twin->memory->ticket = mirror.memory->ticket.load();
+  if (twin == nullptr) reading_[slot_of(context)] = mirror.memory->ticket;
+  mirror.state = Mirror::State::Current;
+}
+
+std::shared_ptr<Mirror> Storage::find_mirror(const RawBuffer& view, const Context& context,
+                                             Mirror::State least) {
+  const std::lock_guard lock(mutex_);
+  for (const std::shared_ptr<Mirror>& mirror : mirrors_) {
+    if (mirror->context == &context && mirror->state >= least &&
+        mirrors_view(*mirror, view.shape(), view.offset_bytes_)) {
+      return mirror;
+    }
+  }
+  return nullptr;
+}
+
+std::vector<std::shared_ptr<Mirror>> Storage::newest_mirrors() {
+  const std::lock_guard lock(mutex_);
+  wait_for(reading_);
+  std::vector<std::shared_ptr<Mirror>> newest = mirrors_;
+  std::erase_if(newest, [](const auto& mirror) { return mirror->state != Mirror::State::Newest; });
+  return newest;
+}
+
+void Storage::note_equal(Mirror& mirror) {
+  const std::lock_guard lock(mutex_);
+  restrict_host(HostAccess::Read);
   mirror.state = Mirror::State::Current;
 }
 
@@ -227,12 +292,52 @@ void Storage::hold(Context& context, bool written) {
   restrict_host(written ? HostAccess::None : HostAccess::Read);
 }
 
+void Storage::note_passing() {
+  const std::lock_guard lock(mutex_);
+  restrict_host(HostAccess::Read);
+  passed_unchanged_ = true;
+}
+
+void Storage::note_claim(bool writes) {
+  const std::lock_guard lock(mutex_);
+  restrict_host(writes ? HostAccess::None : HostAccess::Read);
+}
+
+ByteRange Storage::bytes_of(const RawBuffer& view) {
+  const ByteRange range = byte_range(view.shape(), strides_of(view.shape()), view.type().bytes());
+  return {range.begin + view.offset_bytes_, range.end + view.offset_bytes_};
+}
+
+void Storage::note_outcome(const RawBuffer& view, const std::shared_ptr<Failure>& failure) {
+  if (!failure && !has_failure_) return;
+  const std::lock_guard lock(mutex_);
+  const ByteRange range = bytes_of(view);
+  if (!failure_ || failure_->reported ||
+      (range.begin <= failed_bytes_.begin && failed_bytes_.end <= range.end)) {
+    failure_ = failure;
+    failed_bytes_ = range;
+  } else if (failure) {
+    failed_bytes_ = {std::min(failed_bytes_.begin, range.begin),
+                     std::max(failed_bytes_.end, range.end)};
+  }
+  has_failure_ = failure_ != nullptr;
+}
+
+std::shared_ptr<Failure> Storage::failure_of(const RawBuffer& view) {
+  if (!has_failure_) return nullptr;
+  const std::lock_guard lock(mutex_);
+  const ByteRange range = bytes_of(view);
+  const bool overlaps = range.begin < failed_bytes_.end && failed_bytes_.begin < range.end;
+  return failure_ && overlaps && !failure_->reported ? failure_ : nullptr;
+}
+
 bool Storage::in_flight(Context& context) {
   const std::lock_guard lock(mutex_);
   return !context.reached(std::max(reading_[slot_of(context)], writing_[slot_of(context)]));
 }
 
 void Storage::wait_for_devices() {
+  wait_for_claims(*this, true);
   const std::lock_guard lock(mutex_);
   wait_for(writing_);
   wait_for(reading_);
@@ -240,6 +345,7 @@ void Storage::wait_for_devices() {
 }
 
 void Storage::drop_mirrors() {
+  wait_for_claims(*this, true);
   const std::lock_guard lock(mutex_);
   write_back(nullptr);
   for (const std::shared_ptr<Mirror>& mirror : mirrors_) mirror->state = Mirror::State::Stale;
@@ -247,7 +353,9 @@ void Storage::drop_mirrors() {
 }
 
 void Storage::declare_host_newest(const RawBuffer& view) {
+  wait_for_claims(*this, true);
   const std::lock_guard lock(mutex_);
+  passed_unchanged_ = false;
   for (const std::shared_ptr<Mirror>& mirror : mirrors_) {
     if (rt::may_overlap(mirror->shape, mirror->element_bytes, view.shape(), view.type().bytes(),
                         view.offset_bytes_ - mirror->offset_bytes)) {
@@ -262,59 +370,4 @@ bool Storage::has_mirror_in(Mirror::State least) {
                      [least](const auto& mirror) { return mirror->state >= least; });
 }
 
-}  // namespace rt
-
-using rt::Mirror;
-using rt::Storage;
-
-void RawBuffer::acquire(rt::HostAccess access) const {
-  if (defined()) storage_->acquire_host(access);
-}
-
-int RawBuffer::copy_to_host() const {
-  host();
-  return 0;
-}
-
-int RawBuffer::copy_to_device(Backend backend) const {
-  if (backend == Backend::Cpu) return copy_to_host();
-  rt::Context& context = rt::Context::of(backend);
-  if (storage().kind() != Storage::Kind::Owned) return 0;
-  rt::drain_before_exit();
-  const rt::Layout layout = rt::natural_layout(*this, backend);
-  storage_->mirror(*this, context,
-                   rt::strides_for_copy(layout, layout.alignment, shape_, type_.bytes()), true);
-  if (storage_->in_flight(context)) context.finish();
-  return 0;
-}
-
-int RawBuffer::device_sync() const {
-  if (defined()) storage_->wait_for_devices();
-  return 0;
-}
-
-int RawBuffer::device_free() const {
-  if (defined()) storage_->drop_mirrors();
-  return 0;
-}
-
-void RawBuffer::set_host_dirty(bool dirty) const {
-  if (dirty && defined()) storage_->declare_host_newest(*this);
-}
-
-bool RawBuffer::host_dirty() const {
-  return defined() && storage_->kind() != Storage::Kind::LentDevice &&
-         !storage_->has_mirror_in(Mirror::State::Current);
-}
-
-bool RawBuffer::device_dirty() const {
-  return defined() && (storage_->kind() == Storage::Kind::LentDevice ||
-                       storage_->has_mirror_in(Mirror::State::Newest));
-}
-
-bool RawBuffer::has_device_allocation() const {
-  return defined() && (storage_->kind() == Storage::Kind::LentDevice ||
-                       storage_->has_mirror_in(Mirror::State::Stale));
-}
-
-}  // namespace bromide
+}  // namespace bromide::rt

@@ -124,6 +124,18 @@ CopyLoops::CopyLoops(Shape shape, const Strides& to, const Strides& from, int el
   }
 }
 
+int64_t CopyLoops::bytes() const {
+  int64_t total = run_bytes;
+  for (int level = 0; level < depth; ++level) total *= loops[level].count;
+  return total;
+}
+
+CopyLoops CopyLoops::reversed() const {
+  CopyLoops back = *this;
+  for (Loop& loop : back.loops) std::swap(loop.to_step, loop.from_step);
+  return back;
+}
+
 void copy_on_host(const CopyLoops& loops, char* to, const char* from) {
   if (loops.run_bytes == 0) return;
   CopyLoops nest = loops;

@@ -41,6 +41,11 @@ struct CopyLoops {
   std::array<Loop, kMaxRank> loops;  // innermost first
 
   CopyLoops(Shape shape, const Strides& to, const Strides& from, int element_bytes);
+
+  /// The bytes that it moves.
+  int64_t bytes() const;
+  /// The copy back, with the loops in the same order.
+  CopyLoops reversed() const;
 };
 
 void copy_on_host(const CopyLoops& loops, char* to, const char* from);

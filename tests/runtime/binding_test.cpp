@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <cmath>
 #include <cstdlib>
 
@@ -12,7 +13,7 @@
 #include "runtime/layout.h"
 
 namespace {
-thread_local int allocations = 0;
+std::atomic<int> allocations{0};
 }
 
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
@@ -92,7 +93,7 @@ TEST(Layouts, AreRecognisedAndMetByPitching) {
   EXPECT_EQ(strides_for_copy(planes, 16, Buffer<float>(7, 5, 3).shape(), 4), (Strides{1, 8, 40}));
 }
 
-TEST(Overlap, IsNeverMissedAndUsualViewsAreToldApart) {
+TEST(OverlapOfViews, IsNeverMissedAndUsualViewsAreToldApart) {
   const Buffer<int> whole(6, 5, 3);
   const auto overlap = [](const Buffer<int>& a, const Buffer<int>& b) {
     return may_overlap(a.shape(), 4, b.shape(), 4, 4 * (b.data() - a.data()));
@@ -148,6 +149,22 @@ TEST(SteadyCalls, AllocateNothing) {
   const int before = allocations;
   for (int k = 0; k < 10; ++k) program.run(in, k / 2, out);
   EXPECT_EQ(allocations, before);
+
+  for (const Backend backend : {Backend::Cpu, Backend::OpenCL}) {
+    if (!backend_status(backend).available()) continue;
+    FrameStream stream(diamond(backend).program(), 2);
+    const RawBuffer source = make_pinned(backend, Int(32), {20, 8}),
+                    outs[] = {ramp(20, 8), ramp(20, 8)};
+    // Until threads and pools have grown to the most that is ever needed at once, some still do.
+    int quiet_frames = 0;
+    for (int frame = 0; frame < 5000 && quiet_frames < 200; ++frame) {
+      const int earlier = allocations;
+      if (stream.full()) stream.take();
+      stream.push(source, frame, outs[frame % 2]);
+      quiet_frames = allocations == earlier ? quiet_frames + 1 : 0;
+    }
+    EXPECT_EQ(quiet_frames, 200) << backend_name(backend);
+  }
 }
 
 }  // namespace

@@ -7,6 +7,67 @@
   if (!(condition)) return __LINE__
 #define TRY(call) EXPECT((call) == BROMIDE_OK)
 
+static void note_status(bromide_status status, void* context) { *(int*)context = 10 + (int)status; }
+
+static void copy_at_once(const bromide_rows* rows, int to_host, bromide_signal* done,
+                         void* memory) {
+  for (size_t row = 0; row < rows->count; ++row) {
+    char* host = (char*)rows->host + row * rows->host_pitch;
+    char* own = (char*)memory + rows->address + row * rows->device_pitch;
+    memcpy(to_host ? host : own, to_host ? own : host, rows->bytes);
+  }
+  bromide_signal_finish(done, NULL);
+}
+
+/* `in` holds 1 to 6. */
+static int overlap(bromide_program* program, bromide_backend backend, const bromide_view* in) {
+  const int32_t extents[] = {3, 2};
+  const bromide_copy_device engine = {copy_at_once, in->data};
+  bromide_buffer *far = NULL, *pinned = NULL, *out = NULL;
+  TRY(bromide_buffer_from_copy_device(&engine, in, 0, &far));
+  TRY(bromide_buffer_create_pinned(backend, in->type, 2, extents, &pinned));
+  TRY(bromide_buffer_create(in->type, 2, extents, &out));
+  bromide_argument arguments[] = {bromide_pass_buffer(pinned), bromide_pass_int(1),
+                                  bromide_pass_buffer(out)};
+
+  bromide_signal* go = NULL;
+  bromide_event* events[6] = {NULL};
+  int told = 0;
+  TRY(bromide_signal_create(&go, &events[0]));
+  TRY(bromide_copy_async(pinned, far, events, 1, &events[1]));
+  const bromide_call_options options = {events, 2};
+  TRY(bromide_run_async_with(program, &options, arguments, 3, &events[2]));
+  TRY(bromide_move_async(out, BROMIDE_CPU, NULL, 0, &events[3]));
+  TRY(bromide_event_then(events[3], note_status, &told, &events[4]));
+  TRY(bromide_when_all(events, 5, &events[5]));
+  bromide_signal_finish(go, NULL);
+  TRY(bromide_event_wait(events[5]));
+  bromide_view view;
+  TRY(bromide_buffer_view(out, 0, &view));
+  EXPECT(told == 10 && ((const int*)view.data)[5] == 13);
+  for (int i = 0; i < 6; ++i) bromide_event_free(events[i]);
+
+  bromide_stream* stream = NULL;
+  int64_t frame = 9;
+  TRY(bromide_stream_create(program, 1, &stream));
+  arguments[0] = bromide_pass_view(in);
+  arguments[1] = bromide_pass_int(5);
+  TRY(bromide_stream_push(stream, arguments, 3, 1, NULL));
+  TRY(bromide_stream_push(stream, arguments, 3, 0, &frame));
+  EXPECT(frame == -1 && bromide_stream_in_flight(stream) == 1);
+  bromide_stream_close(stream);
+  TRY(bromide_stream_take(stream, &frame));
+  TRY(bromide_buffer_view(out, 0, &view));
+  EXPECT(frame == 0 && ((const int*)view.data)[5] == 17);
+  TRY(bromide_stream_take(stream, &frame));
+  EXPECT(frame == -1 && bromide_stream_ready(stream));
+  bromide_stream_free(stream);
+  bromide_buffer_free(far);
+  bromide_buffer_free(pinned);
+  bromide_buffer_free(out);
+  return 0;
+}
+
 /* The bundle computes out = 2 in + k. Returns 0, or the line that failed. */
 int use_from_c(const char* bundle, size_t size, bromide_backend backend) {
   bromide_options options = {0};
@@ -53,6 +114,7 @@ int use_from_c(const char* bundle, size_t size, bromide_backend backend) {
   EXPECT(tells_of_loading);
   bromide_event_free(event);
   bromide_buffer_free(middle);
+  const int line = overlap(program, backend, &in_view);
   bromide_program_free(program);
-  return 0;
+  return line;
 }

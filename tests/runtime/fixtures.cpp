@@ -128,6 +128,19 @@ PlanBuilder::PlanBuilder(Backend backend, int rank) : backend_(backend), rank_(r
       {"'in' needs a width of ", ", but has ", ""}, {width, given});
 }
 
+void PlanBuilder::cut_rows() {
+  plan.cuts = {-1, -1, 1};
+  const auto of_output = [&](Opcode opcode) {
+    return emit({opcode, Int(32), Int(32), 0, 1, kNoSlot, kNoSlot, 2});
+  };
+  const Slot first = compute(Opcode::Mul, of_output(Opcode::StripIndex), literal(kStripGranule));
+  height = of_output(Opcode::StripExtent);
+  for (const int argument : {0, 2}) {
+    add(Step::Kind::Window, kNoSlot, {}, {literal(0), width, first, height});
+    plan.steps.back().index = argument;
+  }
+}
+
 Slot PlanBuilder::emit(Instruction instruction) {
   instruction.result = plan.slots++;
   plan.steps.emplace_back().code = {instruction};

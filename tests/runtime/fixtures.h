@@ -29,6 +29,8 @@ class PlanBuilder {
 
   explicit PlanBuilder(Backend backend, int rank = 2);
 
+  /// Lets it run in strips of rows. It comes before the kernels.
+  void cut_rows();
   rt::Slot literal(int64_t value);
   rt::Slot compute(rt::Opcode opcode, rt::Slot a, rt::Slot b);
   void add(rt::Step::Kind kind, rt::Slot value, std::vector<std::string> message = {},

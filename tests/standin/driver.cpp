@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <random>
 #include <set>
 #include <thread>
 #include <utility>
@@ -29,6 +30,7 @@ struct Driver {
   int lasting_error = 0;
   std::map<std::string, int> calls;
   std::set<const void*> handles;
+  std::minstd_rand random;
 };
 
 Driver& driver() {
@@ -135,8 +137,8 @@ void cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
     case 10: *value = kWarpSize; break;
     case 11: *value = 0x7FFFFFFF; break;  // the largest pitch
     case 16: *value = 132; break;         // multiprocessors
-    case 18: *value = 0; break;           // integrated
-    case 38: *value = 50 << 20; break;    // the L2 cache
+    case 18: *value = static_cast<int>(setting("INTEGRATED", 0)); break;
+    case 38: *value = 50 << 20; break;  // the L2 cache
     case 75: *value = capability / 10; break;
     case 76: *value = capability % 10; break;
     case 97: *value = max_shared_bytes(); break;
@@ -154,6 +156,8 @@ void cuCtxPopCurrent(void** context) {
   if (context != nullptr) *context = &driver();
 }
 
+void cuCtxGetDevice(int* device) { *device = 0; }
+
 // ---- Memory ----
 
 void cuMemAlloc(void** address, size_t bytes) { *address = allocate(bytes, true); }
@@ -163,7 +167,7 @@ void cuMemHostAlloc(void** address, size_t bytes, unsigned /*flags*/) {
 }
 void cuMemFreeHost(Address address) { release(address, false); }
 void cuMemHostGetDevicePointer(Address* device, Address host, unsigned /*flags*/) {
-  require(region_at(host).bytes > 0, kInvalidValue, "memory that is not pinned");
+  require(region_at(host).bytes > 0 && !region_at(host).on_device, kInvalidValue, "");
   *device = host;
 }
 void cuMemcpyHtoDAsync(Address to, Address from, size_t bytes, Stream* stream) {
@@ -196,8 +200,10 @@ void cuEventRecord(Event* event, Stream* stream) {
   event->position = enqueue(live_stream(stream), [time = event->time] { *time = Clock::now(); });
 }
 void cuEventSynchronize(Event* event) { live(event).position.reach(); }
-/// Work is never done at the first asking, and always at the second.
+/// Work is never done at the first asking, and without jitter always at the second.
 void cuEventQuery(Event* event) {
+  const bool dawdles = setting("JITTER", 0) != 0 && driver().random() % 2 == 0;
+  require(live(event).position.reached() || !dawdles, kNotReady, "");
   require(live(event).position.reached() || std::exchange(event->asked, true), kNotReady, "");
   event->position.reach();
 }
@@ -286,6 +292,18 @@ void inject_fault(const std::string& name, int call) {
   require(only != call, status, "");
 }
 
+/// Lets some stream run ahead, and fails one in STANDIN_CUDA_JITTER of the calls that queue or
+/// poll.
+void add_jitter(std::string_view name) {
+  const auto rate = static_cast<uint64_t>(setting("JITTER", 0));
+  if (rate == 0) return;
+  std::minstd_rand& random = driver().random;
+  if (random() % 4 == 0) advance_a_stream(random());
+  const bool may_fail = name.ends_with("Async") || name.find("Launch") != name.npos ||
+                        name.starts_with("cuEvent") || name == "cuStreamWaitEvent";
+  require(!may_fail || name == "cuEventDestroy" || random() % rate != 0, kUnknown, "");
+}
+
 int enter(const char* name, Needs needs, const std::function<void()>& body) {
   Driver& state = driver();
   const std::lock_guard lock(state.mutex);
@@ -295,6 +313,7 @@ int enter(const char* name, Needs needs, const std::function<void()>& body) {
     if (needs == Needs::Context) {
       require(contexts_pushed > 0, kInvalidContext, "no context is current");
       if (state.lasting_error != 0) return state.lasting_error;
+      add_jitter(name);
     }
     body();
     return kSuccess;
@@ -342,6 +361,7 @@ void* find_entry(const char* name, int version) {
       ENTRY(cuDevicePrimaryCtxRetain, Init, 7000, kAny),
       ENTRY(cuCtxPushCurrent, Init, 4000, kAny),
       ENTRY(cuCtxPopCurrent, Init, 4000, kAny),
+      ENTRY(cuCtxGetDevice, Context, 2000, 12999),
       ENTRY(cuMemAlloc, Context, 3020, kAny),
       ENTRY(cuMemFree, Context, 3020, kAny),
       ENTRY(cuMemHostAlloc, Context, 2020, kAny),

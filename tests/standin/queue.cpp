@@ -56,6 +56,16 @@ void finish_all_streams() {
   for (size_t i = streams().size(); i-- > 0;) end_of(&streams()[i]).reach();
 }
 
+void advance_a_stream(size_t choice) {
+  std::vector<Stream*> busy;
+  for (Stream& stream : streams()) {
+    if (!stream.pending.empty()) busy.push_back(&stream);
+  }
+  if (busy.empty()) return;
+  Stream* stream = busy[choice % busy.size()];
+  Position{stream, stream->done + 1}.reach();
+}
+
 void Graph::launch(Stream* stream) {
   last_launch = enqueue(stream, [nodes = nodes, previous = last_launch] {
     previous.reach();

@@ -29,6 +29,7 @@ enum Status {
   kIllegalAddress = 700,
   kMisalignedAddress = 716,
   kLaunchFailed = 719,
+  kUnknown = 999,
 };
 
 /// Thrown within the driver, and returned from the entry point.
@@ -135,6 +136,8 @@ Stream* make_stream();
 Position enqueue(Stream* stream, std::function<void()> work);
 Position end_of(Stream* stream);
 void finish_all_streams();
+/// Does the next piece of work of one of the streams that have any.
+void advance_a_stream(size_t choice);
 
 struct Graph {
   struct Node {

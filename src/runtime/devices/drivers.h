@@ -14,9 +14,13 @@ std::vector<DeviceInfo> find_cpu_devices();
 std::vector<DeviceInfo> find_cuda_devices();
 std::vector<DeviceInfo> find_opencl_devices();
 
-/// `info` is one of those found.
-std::unique_ptr<Device> open_cpu_device(const DeviceInfo& info);
-std::unique_ptr<Device> open_cuda_device(const DeviceInfo& info);
-std::unique_ptr<Device> open_opencl_device(const DeviceInfo& info);
+/// The index of the device of a caller's CUcontext or cl_context, once devices have been found.
+int cuda_device_of(void* context);
+int opencl_device_of(void* context);
+
+/// `info` is one of those found. `context` is the caller's, or null.
+std::unique_ptr<Device> open_cpu_device(const DeviceInfo& info, void* context);
+std::unique_ptr<Device> open_cuda_device(const DeviceInfo& info, void* context);
+std::unique_ptr<Device> open_opencl_device(const DeviceInfo& info, void* context);
 
 }  // namespace bromide::rt

@@ -64,6 +64,9 @@ class CpuQueue final : public Queue {
               static_cast<size_t>(launch.shared_bytes));
   }
   std::shared_ptr<Marker> mark(bool /*timed*/) override { return std::make_shared<CpuMarker>(); }
+  void mark_again(std::shared_ptr<Marker>& marker) override {
+    if (!marker) marker = mark(false);
+  }
   void wait_for(Marker& marker) override { marker.wait(); }
   void finish() override {}
   void* map(const Memory& memory) override { return memory.host; }
@@ -103,7 +106,7 @@ class CpuDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_cpu_device(const DeviceInfo& info) {
+std::unique_ptr<Device> open_cpu_device(const DeviceInfo& info, void* /*context*/) {
   return std::make_unique<CpuDevice>(info);
 }
 

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "runtime/host_memory.h"
 #include "runtime/stopwatch.h"
@@ -22,6 +23,8 @@ namespace {
 /// Waking a sleeper takes tens of microseconds, so workers stay up between a call's kernels.
 constexpr int64_t kAwakeNs = 200'000;
 constexpr int kChunksPerThread = 8;
+/// For kernels, and as many again for posted tasks, which must not crowd them out.
+constexpr int kJobs = 8;
 
 /// One round of a spinning wait. Now and then it gives way, for when threads outnumber cores.
 void relax(int round) {
@@ -40,9 +43,11 @@ void* thread_scratch(size_t bytes) {
   return scratch.data();
 }
 
+}  // namespace
+
 /// A worker announces itself in `helpers` and only then trusts `open`; the owner clears `open` and
 /// then waits for `helpers` to drain. So the plain fields never change under a reader.
-struct Job {
+struct PoolJob {
   alignas(64) std::atomic<bool> taken{false};
   std::atomic<bool> open{false};
   TaskFunction function = nullptr;
@@ -72,6 +77,8 @@ struct Job {
   }
 };
 
+namespace {
+
 class ThreadPool {
  public:
   /// Never destroyed, so that calls work during exit. A forked child starts its own.
@@ -88,14 +95,16 @@ class ThreadPool {
   }
 
   /// Null when more threads are calling than there are jobs; the cores are busy then anyway.
-  Job* take_job() {
-    for (Job& job : jobs_) {
+  PoolJob* take_job(bool posted) {
+    for (int i = 0; i < kJobs; ++i) {
+      // Posted ones come first for the workers, as they are short and a device waits for them.
+      PoolJob& job = jobs_[posted ? i : kJobs + i];
       if (!job.taken.exchange(true)) return &job;
     }
     return nullptr;
   }
 
-  void run(Job& job, void* scratch) {
+  void open(PoolJob& job) {
     job.next.store(0, std::memory_order_relaxed);
     job.open = true;
     ++posted_;
@@ -105,6 +114,10 @@ class ThreadPool {
       }
       wake_.notify_all();
     }
+  }
+
+  void run(PoolJob& job, void* scratch) {
+    open(job);
     job.work(scratch);
     job.open = false;
     for (int round = 0; job.helpers > 0; round = (round + 1) % 64) relax(round);
@@ -123,7 +136,7 @@ class ThreadPool {
   void serve() {
     for (;;) {
       const uint64_t seen = posted_;
-      for (Job& job : jobs_) job.help();
+      for (PoolJob& job : jobs_) job.help();
       await_job(seen);
     }
   }
@@ -140,7 +153,7 @@ class ThreadPool {
     --sleepers_;
   }
 
-  std::array<Job, 8> jobs_;
+  std::array<PoolJob, 2 * kJobs> jobs_;
   alignas(64) std::atomic<uint64_t> posted_{0};
   alignas(64) std::atomic<int> sleepers_{0};
   std::mutex mutex_;
@@ -160,7 +173,7 @@ int cpu_thread_count() {
 void run_tasks(TaskFunction function, void* const* args, int64_t count, size_t scratch_bytes) {
   void* scratch = thread_scratch(scratch_bytes);
   const int threads = cpu_thread_count();
-  Job* job = count > 1 && threads > 1 ? ThreadPool::instance().take_job() : nullptr;
+  PoolJob* job = count > 1 && threads > 1 ? ThreadPool::instance().take_job(false) : nullptr;
   if (job == nullptr) return function(args, 0, count, scratch);
 
   job->function = function;
@@ -169,6 +182,38 @@ void run_tasks(TaskFunction function, void* const* args, int64_t count, size_t s
   job->chunk = std::max<int64_t>(1, count / (int64_t{threads} * kChunksPerThread));
   job->scratch_bytes = scratch_bytes;
   ThreadPool::instance().run(*job, scratch);
+}
+
+void PostedTasks::post(TaskFunction function, void* const* args, int64_t count) {
+  function_ = function;
+  args_ = args;
+  next_ = 0;
+  count_ = count;
+  job_ = count > 1 && cpu_thread_count() > 1 ? ThreadPool::instance().take_job(true) : nullptr;
+  if (job_ == nullptr) return;
+  job_->function = function;
+  job_->args = args;
+  job_->count = count;
+  job_->chunk = 1;
+  ThreadPool::instance().open(*job_);
+}
+
+bool PostedTasks::run_one() {
+  if (next_ >= count_) return false;
+  const int64_t task = job_ != nullptr ? job_->next.fetch_add(1, std::memory_order_relaxed) : next_;
+  next_ = task + 1;
+  if (task < count_) function_(args_, task, task + 1, nullptr);
+  return task < count_;
+}
+
+bool PostedTasks::have_ended() {
+  if (job_ == nullptr) return next_ >= count_;
+  if (job_->next.load(std::memory_order_relaxed) < count_) return false;
+  job_->open = false;
+  if (job_->helpers > 0) return false;
+  std::exchange(job_, nullptr)->taken = false;
+  next_ = count_;
+  return true;
 }
 
 }  // namespace bromide::rt

@@ -15,4 +15,23 @@ int cpu_thread_count();
 /// free. Any number of threads may call it at once.
 void run_tasks(TaskFunction function, void* const* args, int64_t count, size_t scratch_bytes);
 
+struct PoolJob;
+
+/// Tasks that the workers run while their owner does something else. The workers may be busy, so
+/// the owner calls `run_one` whenever it can, until they have ended.
+class PostedTasks {
+ public:
+  void post(TaskFunction function, void* const* args, int64_t count);
+  /// False if all have been started.
+  bool run_one();
+  bool have_ended();
+
+ private:
+  PoolJob* job_ = nullptr;
+  // Without a job, the owner runs them all.
+  TaskFunction function_ = nullptr;
+  void* const* args_ = nullptr;
+  int64_t next_ = 0, count_ = 0;
+};
+
 }  // namespace bromide::rt

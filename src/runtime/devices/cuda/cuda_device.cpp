@@ -55,10 +55,13 @@ Copy2D::End copy_end(Address address, size_t pitch) {
 class CudaQueue final : public Queue {
  public:
   CudaQueue(Context context, size_t max_pitch)
-      : context_(context), max_pitch_(max_pitch), stream_(context) {
+      : context_(context), max_pitch_(max_pitch), own_stream_(context) {
     const ContextScope scope(context_);
-    check(driver.cuStreamCreate(stream_.out(), kStreamNonBlocking), "create a stream");
+    check(driver.cuStreamCreate(own_stream_.out(), kStreamNonBlocking), "create a stream");
+    stream_ = own_stream_.get();
   }
+  CudaQueue(Context context, size_t max_pitch, Stream borrowed)
+      : context_(context), max_pitch_(max_pitch), own_stream_(context), stream_(borrowed) {}
 
   void copy(const Copy& copy) override {
     if (copy.row_bytes == 0 || copy.rows == 0) return;
@@ -66,7 +69,7 @@ class CudaQueue final : public Queue {
     if (copy.rows > 1 && copy.to_pitch <= max_pitch_ && copy.from_pitch <= max_pitch_) {
       const Copy2D rows{copy_end(copy.from, copy.from_pitch), copy_end(copy.to, copy.to_pitch),
                         copy.row_bytes, copy.rows};
-      const Result result = driver.cuMemcpy2DAsync(&rows, stream_.get());
+      const Result result = driver.cuMemcpy2DAsync(&rows, stream_);
       // Within the device, the driver may refuse pitches that it did not choose.
       if (result != kInvalidValue) return check(result, "copy rows");
     }
@@ -82,13 +85,13 @@ class CudaQueue final : public Queue {
     ArgumentPointers args(launch.args);
     const KernelNodeParams p = prepare_launch(launch, args.get());
     check(driver.cuLaunchKernel(p.function, p.grid[0], p.grid[1], p.grid[2], p.block[0], 1, 1,
-                                p.shared_bytes, stream_.get(), p.params, nullptr),
+                                p.shared_bytes, stream_, p.params, nullptr),
           "launch a kernel");
   }
 
   void replay(Graph& graph) override {
     const ContextScope scope(context_);
-    check(driver.cuGraphLaunch(static_cast<CudaGraph&>(graph).executable(), stream_.get()),
+    check(driver.cuGraphLaunch(static_cast<CudaGraph&>(graph).executable(), stream_),
           "launch a graph");
   }
 
@@ -97,19 +100,26 @@ class CudaQueue final : public Queue {
     auto marker = std::make_shared<CudaMarker>(context_);
     check(driver.cuEventCreate(marker->event.out(), timed ? 0 : kEventDisableTiming),
           "create an event");
-    check(driver.cuEventRecord(marker->event.get(), stream_.get()), "record an event");
+    check(driver.cuEventRecord(marker->event.get(), stream_), "record an event");
     return marker;
+  }
+
+  void mark_again(std::shared_ptr<Marker>& marker) override {
+    if (!marker) return Queue::mark_again(marker);
+    const ContextScope scope(context_);
+    check(driver.cuEventRecord(static_cast<CudaMarker&>(*marker).event.get(), stream_),
+          "record an event");
   }
 
   void wait_for(Marker& marker) override {
     const ContextScope scope(context_);
-    check(driver.cuStreamWaitEvent(stream_.get(), static_cast<CudaMarker&>(marker).event.get(), 0),
+    check(driver.cuStreamWaitEvent(stream_, static_cast<CudaMarker&>(marker).event.get(), 0),
           "order two streams");
   }
 
   void finish() override {
     const ContextScope scope(context_);
-    check(driver.cuStreamSynchronize(stream_.get()), "finish its work");
+    check(driver.cuStreamSynchronize(stream_), "finish its work");
   }
 
   void* map(const Memory& memory) override {
@@ -119,7 +129,7 @@ class CudaQueue final : public Queue {
 
  private:
   void copy_run(const Copy2D::End& to, const Copy2D::End& from, size_t bytes) {
-    const Stream stream = stream_.get();
+    const Stream stream = stream_;
     if (from.type == MemoryType::Host) {
       check(driver.cuMemcpyHtoDAsync(to.device, from.host, bytes, stream), "copy to the device");
     } else if (to.type == MemoryType::Host) {
@@ -132,16 +142,18 @@ class CudaQueue final : public Queue {
 
   Context context_;
   size_t max_pitch_;
-  Owned<Stream, &Driver::cuStreamDestroy> stream_;
+  Owned<Stream, &Driver::cuStreamDestroy> own_stream_;
+  Stream stream_ = nullptr;
 };
 
 class CudaDevice final : public Device {
  public:
   /// The primary context is the one that other libraries use too. It is never released.
-  explicit CudaDevice(DeviceInfo info) : info_(std::move(info)) {
+  CudaDevice(DeviceInfo info, Context context) : info_(std::move(info)), context_(context) {
     int device = 0;
     check(driver.cuDeviceGet(&device, info_.index), "find a device");
     max_pitch_ = static_cast<size_t>(device_attribute(DeviceAttribute::MaxPitch, device));
+    if (context_ != nullptr) return;
     check(driver.cuDevicePrimaryCtxRetain(&context_, device), "create a context");
   }
 
@@ -170,6 +182,31 @@ class CudaDevice final : public Device {
     return std::make_unique<CudaQueue>(context_, max_pitch_);
   }
 
+  bool is_pinned(const void* host, size_t bytes) override {
+    const ContextScope scope(context_);
+    return bytes > 0 && address_of(host) != 0 &&
+           address_of(static_cast<const char*>(host) + bytes - 1) != 0;
+  }
+
+  bool can_wrap(const void* host, size_t bytes) override {
+    return info_.shares_host_memory && is_pinned(host, bytes);
+  }
+
+  std::unique_ptr<Memory> wrap(void* host, size_t bytes, bool /*written*/) override {
+    const ContextScope scope(context_);
+    auto memory = std::make_unique<Memory>();
+    memory->bytes = bytes;
+    memory->lent = true;
+    check(driver.cuMemHostGetDevicePointer(&memory->handle, host, 0), "map host memory");
+    return memory;
+  }
+
+  void* native_context() override { return context_; }
+
+  std::unique_ptr<Queue> borrow_queue(void* native) override {
+    return std::make_unique<CudaQueue>(context_, max_pitch_, static_cast<Stream>(native));
+  }
+
   bool accepts(const Code& code) const override { return runs_on(code, info_.compute_capability); }
 
   std::unique_ptr<Module> load(const Code& code, bool /*strict_float*/) override {
@@ -183,6 +220,13 @@ class CudaDevice final : public Device {
   }
 
  private:
+  /// 0 for ordinary memory.
+  static DevicePointer address_of(const void* host) {
+    DevicePointer address = 0;
+    const Result result = driver.cuMemHostGetDevicePointer(&address, const_cast<void*>(host), 0);
+    return result == kSuccess ? address : 0;
+  }
+
   DeviceInfo info_;
   Context context_ = nullptr;
   size_t max_pitch_ = 0;
@@ -191,8 +235,15 @@ class CudaDevice final : public Device {
 }  // namespace
 }  // namespace cuda
 
-std::unique_ptr<Device> open_cuda_device(const DeviceInfo& info) {
-  return std::make_unique<cuda::CudaDevice>(info);
+int cuda_device_of(void* context) {
+  const cuda::ContextScope scope(static_cast<cuda::Context>(context));
+  int device = 0;
+  cuda::check(cuda::driver.cuCtxGetDevice(&device), "use the caller's context");
+  return device;
+}
+
+std::unique_ptr<Device> open_cuda_device(const DeviceInfo& info, void* context) {
+  return std::make_unique<cuda::CudaDevice>(info, static_cast<cuda::Context>(context));
 }
 
 }  // namespace bromide::rt

@@ -75,6 +75,7 @@ struct KernelNodeParams {
   X(cuDevicePrimaryCtxRetain, 7000, Context*, int) \
   X(cuCtxPushCurrent, 4000, Context) \
   X(cuCtxPopCurrent, 4000, Context*) \
+  X(cuCtxGetDevice, 2000, int*) \
   X(cuMemAlloc, 3020, DevicePointer*, size_t) \
   X(cuMemFree, 3020, DevicePointer) \
   X(cuMemHostAlloc, 2020, void**, size_t, unsigned) \

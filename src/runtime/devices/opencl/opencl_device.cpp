@@ -1,5 +1,8 @@
 // OpenCL's memory, queues and events.
+#include <bromide/error.h>
+
 #include <algorithm>
+#include <mutex>
 
 #include "runtime/devices/drivers.h"
 #include "runtime/devices/opencl/opencl_kernels.h"
@@ -8,14 +11,25 @@ namespace bromide::rt {
 namespace opencl {
 namespace {
 
+/// OpenCL cannot be asked whether host memory is pinned.
+struct PinnedList {
+  std::mutex mutex;
+  std::vector<const Memory*> blocks;
+};
+
 struct ClMemory final : Memory {
   ~ClMemory() override {
     if (host == nullptr) return;
+    {
+      const std::lock_guard lock(list->mutex);
+      std::erase(list->blocks, this);
+    }
     library.clEnqueueUnmapMemObject(mapper.get(), buffer.get(), host, 0, nullptr, nullptr);
     library.clFinish(mapper.get());
   }
   Owned<cl_mem> buffer;
   Owned<cl_command_queue> mapper;  // pinned memory is a buffer that stays mapped
+  PinnedList* list = nullptr;
 };
 
 struct ClMarker final : Marker {
@@ -87,12 +101,17 @@ class ClQueue final : public Queue {
   void launch(const Launch& launch) override { enqueue_launch(queue_.get(), launch); }
 
   std::shared_ptr<Marker> mark(bool /*timed*/) override {
-    auto marker = std::make_shared<ClMarker>();
+    std::shared_ptr<Marker> marker;
+    mark_again(marker);
+    return marker;
+  }
+
+  void mark_again(std::shared_ptr<Marker>& marker) override {
+    if (!marker) marker = std::make_shared<ClMarker>();
     cl_event event = nullptr;
     check(library.clEnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, &event), "record an event");
-    marker->event.reset(event);
+    static_cast<ClMarker&>(*marker).event.reset(event);
     flush();  // Otherwise polling it, or another queue's wait, could last for ever.
-    return marker;
   }
 
   void wait_for(Marker& marker) override {
@@ -109,6 +128,15 @@ class ClQueue final : public Queue {
     check(library.clEnqueueUnmapMemObject(queue_.get(), buffer_of(memory), pointer, 0, nullptr,
                                           nullptr),
           "unmap memory");
+  }
+
+  void publish(const Memory& memory) override {
+    cl_int error = CL_SUCCESS;
+    void* pointer =
+        library.clEnqueueMapBuffer(queue_.get(), buffer_of(memory), CL_FALSE, CL_MAP_READ, 0,
+                                   memory.bytes, 0, nullptr, nullptr, &error);
+    check(error, "map memory");
+    unmap(memory, pointer);
   }
 
  private:
@@ -153,7 +181,13 @@ class ClQueue final : public Queue {
 
 class ClDevice final : public Device {
  public:
-  explicit ClDevice(DeviceInfo info) : info_(std::move(info)), id_(device_at(info_.index)) {
+  ClDevice(DeviceInfo info, cl_context context)
+      : info_(std::move(info)), id_(device_at(info_.index)) {
+    if (context != nullptr) {
+      check(library.clRetainContext(context), "use the caller's context");
+      context_.reset(context);
+      return;
+    }
     const auto platform = device_value<cl_platform_id>(id_, CL_DEVICE_PLATFORM);
     const cl_context_properties properties[] = {
         CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform), 0};
@@ -178,13 +212,78 @@ class ClDevice final : public Device {
     memory->handle = reinterpret_cast<uintptr_t>(memory->buffer.get());
     if (kind == MemoryKind::Pinned) {
       memory->mapper = create_queue(context_.get(), id_, false);
+      memory->list = &pinned_;
       memory->host = map_buffer(memory->mapper.get(), *memory);
+      const std::lock_guard lock(pinned_.mutex);
+      pinned_.blocks.push_back(memory.get());
     }
     return memory;
   }
 
   std::unique_ptr<Queue> make_queue(bool timed) override {
     return std::make_unique<ClQueue>(create_queue(context_.get(), id_, timed));
+  }
+
+  bool is_pinned(const void* host, size_t bytes) override {
+    const std::lock_guard lock(pinned_.mutex);
+    return std::any_of(pinned_.blocks.begin(), pinned_.blocks.end(), [&](const Memory* block) {
+      const uintptr_t offset =
+          reinterpret_cast<uintptr_t>(host) - reinterpret_cast<uintptr_t>(block->host);
+      return offset < block->bytes && bytes <= block->bytes - offset;
+    });
+  }
+
+  bool can_wrap(const void* /*host*/, size_t bytes) override {
+    return info_.shares_host_memory && bytes <= static_cast<uint64_t>(info_.max_allocation_bytes);
+  }
+
+  std::unique_ptr<Memory> wrap(void* host, size_t bytes, bool written) override {
+    auto memory = std::make_unique<ClMemory>();
+    const cl_mem_flags flags =
+        CL_MEM_USE_HOST_PTR | (written ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY);
+    cl_int error = CL_SUCCESS;
+    memory->buffer.reset(library.clCreateBuffer(context_.get(), flags, bytes, host, &error));
+    check(error, "use the host's memory");
+    memory->bytes = bytes;
+    memory->lent = true;
+    memory->handle = reinterpret_cast<uintptr_t>(memory->buffer.get());
+    return memory;
+  }
+
+  void* native_context() override { return context_.get(); }
+
+  std::unique_ptr<Queue> borrow_queue(void* native) override {
+    const auto queue = static_cast<cl_command_queue>(native);
+    cl_context context = nullptr;
+    cl_command_queue_properties properties = 0;
+    check(library.clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context,
+                                        nullptr),
+          "use the caller's queue");
+    library.clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties,
+                                  nullptr);
+    if (context != context_.get()) {
+      throw RuntimeError(
+          "the queue belongs to another OpenCL context; give that to use_context() first");
+    }
+    if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) {
+      throw RuntimeError("the OpenCL queue is out of order; pass one that runs its work in order");
+    }
+    check(library.clRetainCommandQueue(queue), "use the caller's queue");
+    return std::make_unique<ClQueue>(Owned<cl_command_queue>(queue));
+  }
+
+  size_t size_of_native(uint64_t handle) override {
+    const auto buffer = reinterpret_cast<cl_mem>(static_cast<uintptr_t>(handle));
+    cl_context context = nullptr;
+    size_t bytes = 0;
+    check(library.clGetMemObjectInfo(buffer, CL_MEM_CONTEXT, sizeof(cl_context), &context, nullptr),
+          "use the caller's memory");
+    if (context != context_.get()) {
+      throw RuntimeError(
+          "the cl_mem belongs to another OpenCL context; give that to use_context() first");
+    }
+    library.clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof bytes, &bytes, nullptr);
+    return bytes;
   }
 
   bool accepts(const Code& code) const override {
@@ -200,13 +299,27 @@ class ClDevice final : public Device {
   DeviceInfo info_;
   cl_device_id id_;
   Owned<cl_context> context_;
+  PinnedList pinned_;
 };
 
 }  // namespace
 }  // namespace opencl
 
-std::unique_ptr<Device> open_opencl_device(const DeviceInfo& info) {
-  return std::make_unique<opencl::ClDevice>(info);
+int opencl_device_of(void* context) {
+  using namespace opencl;
+  cl_device_id devices[64] = {};
+  check(library.clGetContextInfo(static_cast<cl_context>(context), CL_CONTEXT_DEVICES,
+                                 sizeof devices, devices, nullptr),
+        "use the caller's context");
+  for (int index = 0; device_at(index) != nullptr; ++index) {
+    if (device_at(index) == devices[0]) return index;
+  }
+  throw RuntimeError(
+      "the first device of the caller's OpenCL context is not one that Bromide can use");
+}
+
+std::unique_ptr<Device> open_opencl_device(const DeviceInfo& info, void* context) {
+  return std::make_unique<opencl::ClDevice>(info, static_cast<cl_context>(context));
 }
 
 }  // namespace bromide::rt

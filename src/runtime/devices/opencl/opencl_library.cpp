@@ -154,7 +154,9 @@ const char* describe_error(cl_int error) {
 
 Library library;
 
-cl_device_id device_at(int index) { return found_devices[index]; }
+cl_device_id device_at(int index) {
+  return index < static_cast<int>(kMaxDevices) ? found_devices[index] : nullptr;
+}
 
 void fail(cl_int error, const char* action) {
   const std::string message =

@@ -14,6 +14,8 @@ namespace bromide::rt::opencl {
 #define BROMIDE_OPENCL_FUNCTIONS(X) \
   X(clGetPlatformIDs) X(clGetPlatformInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) \
   X(clCreateContext) X(clReleaseContext) X(clCreateCommandQueue) X(clReleaseCommandQueue) \
+  X(clRetainContext) X(clGetContextInfo) X(clRetainCommandQueue) X(clGetCommandQueueInfo) \
+  X(clGetMemObjectInfo) \
   X(clFlush) X(clFinish) X(clCreateBuffer) X(clReleaseMemObject) \
   X(clEnqueueMapBuffer) X(clEnqueueUnmapMemObject) \
   X(clEnqueueReadBuffer) X(clEnqueueWriteBuffer) X(clEnqueueCopyBuffer) \
@@ -34,7 +36,7 @@ struct Library {
 /// Filled in by `find_opencl_devices`.
 extern Library library;
 
-/// The device that was found with this index.
+/// The device that was found with this index, or null.
 cl_device_id device_at(int index);
 
 /// Throws OutOfMemory or RuntimeError: "OpenCL could not <action>: <reason>".
