@@ -114,6 +114,12 @@ class Func : public detail::LoopDirectives<Func>, public detail::Runnable {
   Func& when(const Expr& condition) { return record("when", {condition}); }
   Func& otherwise() { return record("otherwise", {}); }
 
+  // Devices and overlap; see docs/overlap.md.
+  Func& compute_on(DeviceAPI device) { return record("compute_on", {device}); }
+  Func& async() { return record("async", {}); }
+  Func& ring_buffer(Size extent) { return record("ring_buffer", {extent}); }
+  Func& strips(Loop x) { return record("strips", {x}); }
+
   // Facts about the pipeline, which leave it to be scheduled automatically.
   Func& bound(Loop x, Size min, Size extent) { return record("bound", {x, min, extent}); }
   Func& bound_extent(Loop x, Size extent) { return record("bound_extent", {x, extent}); }
@@ -131,8 +137,6 @@ class Func : public detail::LoopDirectives<Func>, public detail::Runnable {
   Func& hoist_storage_root() { return record("hoist_storage_root", {}); }
   Func& align_extent(Loop x, Size multiple) { return record("align_extent", {x, multiple}); }
   Func& bound_storage(Loop x, Size extent) { return record("bound_storage", {x, extent}); }
-  Func& ring_buffer(Size extent) { return record("ring_buffer", {extent}); }
-  Func& async() { return record("async", {}); }
   Func& memoize() { return record("memoize", {}); }
   /// Bromide copies between devices wherever that is needed.
   Func& copy_to_device(DeviceAPI = DeviceAPI::Default_GPU) { return *this; }

@@ -12,6 +12,8 @@
 
 namespace bromide::compile {
 
+constexpr const char* kPlanarStrips = "planar_strips";
+
 std::vector<Machine> machines_for(const std::vector<Target>& targets) {
   std::vector<Machine> machines;
   const auto add = [&](const Target& target) {
@@ -68,6 +70,11 @@ std::vector<Variant> variants_for(const rt::Bundle& interface, Backend backend) 
   // A decoded photo with outputs that were allocated in the default, planar way.
   if (has_inputs) variants.push_back(inputs);
   variants.push_back({.name = "general", .wide_indices = true});
+  if (backend == Backend::Cpu) return variants;
+  // A plan for strips also runs whole calls, at the cost of an offset. Only the usual layout has
+  // both.
+  variants.insert(variants.begin() + 1, variants[0])->name = kPlanarStrips;
+  for (size_t i = 1; i < variants.size(); ++i) variants[i].strips = true;
   return variants;
 }
 
@@ -91,8 +98,12 @@ class Session {
   template <typename Take>
   void for_each_variant(const Machine& machine, Take take) {
     const ir::Schedule schedule = driver.schedule(machine, {});
+    std::optional<bool> first_cuts;
     for (const Variant& variant : variants_for(interface, machine.backend())) {
       EmittedVariant emitted = driver.emit(machine, schedule, variant);
+      const bool cuts = !emitted.plan.cuts.empty();
+      if (variant.name == kPlanarStrips && first_cuts == cuts) continue;
+      if (!first_cuts) first_cuts = cuts;
       driver.warn_if_device_is_idle(machine, emitted.plan);
       for (const KernelGroup& group : emitted.groups) {
         report.kernels += static_cast<int>(group.kernels.size());

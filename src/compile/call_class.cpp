@@ -113,7 +113,8 @@ bool fits(Type type, int64_t value, bool is_unsigned) {
 }  // namespace
 
 std::string CallClass::key() const {
-  std::string text = concat(sizes, variant.wide_indices ? "wide" : "narrow");
+  std::string text =
+      concat(sizes, variant.wide_indices ? "wide" : "narrow", variant.strips ? " strips" : "");
   for (const auto& [name, buffer] : variant.buffers) {
     text +=
         concat(";", join(buffer.layout.order, ","), " ", buffer.layout.packed, " ",
@@ -160,6 +161,7 @@ void Classifier::check(CallArguments arguments, bool with_outputs) const {
 
 CallClass Classifier::classify(CallArguments arguments, Backend backend) const {
   CallClass result;
+  result.variant.strips = rt::may_need_strips(arguments, backend);
   for (size_t i = 0; i < arguments.size(); ++i) {
     const rt::ArgumentInfo& parameter = interface_.arguments[i];
     const Traits& traits = traits_[i];
@@ -214,7 +216,8 @@ ir::Expr scalar_value(const rt::ArgumentInfo& parameter, const CallArgument& arg
   return ir::make_int(type, integer);
 }
 
-CallShapes::CallShapes(CallArguments arguments) : shapes_(arguments.size()) {
+CallShapes::CallShapes(CallArguments arguments)
+    : shapes_(arguments.size()), crossing_(rt::crosses_in_bulk(arguments)) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (const RawBuffer* buffer = arguments[i].buffer()) shapes_[i] = buffer->shape();
   }
@@ -231,7 +234,7 @@ bool CallShapes::matches(CallArguments arguments) const {
       return false;
     }
   }
-  return true;
+  return crossing_ == rt::crosses_in_bulk(arguments);
 }
 
 }  // namespace bromide::compile

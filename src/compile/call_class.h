@@ -60,6 +60,7 @@ class CallShapes {
 
  private:
   std::vector<std::vector<Dimension>> shapes_;
+  bool crossing_;
 };
 
 }  // namespace bromide::compile

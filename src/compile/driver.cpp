@@ -20,7 +20,7 @@ constexpr std::string_view kSourceDump = "source";
 /// Such a line says something about the pipeline, not about how to run it.
 bool is_fact(const ir::Directive& directive) {
   for (const char* method :
-       {"bound", "bound_extent", "estimate", "set_estimate", "set_estimates"}) {
+       {"bound", "bound_extent", "estimate", "set_estimate", "set_estimates", "strips"}) {
     if (directive.method == method) return true;
   }
   return false;
@@ -173,6 +173,7 @@ EmittedVariant Driver::emit(const Machine& machine, const ir::Schedule& schedule
   lowering.precision = precision(machine);
   lowering.buffers = variant.buffers;
   lowering.wide_indices = variant.wide_indices;
+  lowering.strips = variant.strips;
   lowering.check_output_tails = options_.check_output_tails;
   lowering.dump = options_.dump;
   lower::Lowered lowered = lower::lower(pipeline_, schedule, lowering);

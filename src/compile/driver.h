@@ -24,6 +24,7 @@ struct Variant {
   std::string name;
   std::map<std::string, lower::BufferAssumption> buffers;
   bool wide_indices = false;
+  bool strips = false;
 };
 
 /// Dense first dimensions, zero mins and, on a GPU, aligned rows.

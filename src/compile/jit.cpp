@@ -105,15 +105,17 @@ class Jit::State {
 
   template <typename Call>
   auto with_program(CallArguments arguments, Call call) {
-    const Entry& entry = entry_for(arguments);
-    try {
-      return call(entry);
-    } catch (const rt::NoSuitablePlan&) {
-      if (entry.call_class.variant.wide_indices) throw;
+    for (const Entry* entry = &entry_for(arguments);;) {
+      std::optional<CallClass> general;
+      try {
+        return call(*entry);
+      } catch (const rt::NoSuitablePlan&) {
+        if (std::exchange(general.emplace(entry->call_class).variant.wide_indices, true)) throw;
+      } catch (const rt::NeedsStrips&) {
+        if (std::exchange(general.emplace(entry->call_class).variant.strips, true)) throw;
+      }
+      entry = &remember(arguments, build([&](Backend) { return *general; }));
     }
-    CallClass wide = entry.call_class;
-    wide.variant.wide_indices = true;
-    return call(remember(arguments, build([&](Backend) { return wide; })));
   }
 
   /// While the driver starts, this builds for the device that was here last time.

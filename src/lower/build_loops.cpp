@@ -5,6 +5,7 @@
 
 #include "analysis/calls.h"
 #include "ir/build.h"
+#include "lower/async_stages.h"
 #include "lower/loop_nest.h"
 #include "lower/passes.h"
 #include "lower/sliding_window.h"
@@ -252,7 +253,8 @@ class Injector {
     const auto limit = simplify_.upper_limit(window.hi - window.lo + 1);
     const int64_t asked = schedule_.storage[slide.dimension].fold;
     if (!limit) return shape;
-    const auto ring = asked >= *limit
+    const auto ring = schedule_.async ? async_ring(program_, func_, slide, window, *limit, loops)
+                      : asked >= *limit
                           ? asked
                           : static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(*limit)));
     if (ring < ir::as_int(shape[2 * slide.dimension + 1]).value_or(INT32_MAX)) {

@@ -1,6 +1,8 @@
 #include <set>
 
 #include "ir/build.h"
+#include "lower/async_stages.h"
+#include "lower/cut_strips.h"
 #include "lower/extract_kernel.h"
 #include "lower/host_code.h"
 #include "lower/passes.h"
@@ -34,6 +36,7 @@ class PlanBuilder {
 
   Lowered run() {
     rt::Plan& plan = result_.plan;
+    add_windows(program_, code_, plan);
     // A variant that does not suit the call must not get to complain about it.
     for (const bool assumptions : {true, false}) {
       for (const Check& check : program_.checks) {
@@ -116,23 +119,26 @@ class PlanBuilder {
     assume_narrow(s->exprs[0], s->label, steps);
     const int index = program_.buffers.at(s->name).ref.index = result_.plan.temporaries++;
     const Expr bytes = program_.simplify(ir::round_up(s->exprs[0] * s->type.bytes(), 16));
-    push({.kind = Kind::Allocate,
-          .index = index,
-          .value = code_.slot_of(bytes),
-          .message = {s->label}},
-         steps);
+    rt::Step step{.kind = Kind::Allocate,
+                  .index = index,
+                  .value = code_.slot_of(bytes),
+                  .message = {s->label}};
+    add_async_storage(program_, s->label, loops_entered_ > 0, step);
+    push(std::move(step), steps);
   }
 
   void add_control(const Stmt& s, Steps& steps) {
     const bool loops = s->kind == StmtKind::For;
     rt::Step step{.kind = loops ? Kind::Loop : Kind::Branch, .value = code_.slot_of(s->exprs[0])};
     push({}, steps);
+    loops_entered_ += loops;
     for (size_t i = 0; i < s->body.size(); ++i) {
       const size_t mark = code_.mark();
       if (loops) step.index = code_.bind_variable(s->name);
       add(s->body[i], i == 0 ? step.body : step.otherwise);
       code_.forget_since(mark);
     }
+    loops_entered_ -= loops;
     steps.back() = std::move(step);
   }
 
@@ -150,6 +156,15 @@ class PlanBuilder {
     return {
         .kind = param.type.is_float() ? (wide ? Arg::F64 : Arg::F32) : (wide ? Arg::I64 : Arg::I32),
         .value = code_.slot_of(scalar)};
+  }
+
+  int lane(const ir::Kernel& kernel) const {
+    int lane = 0;
+    for (const ir::KernelParam& param : kernel.params) {
+      if (kernel.dialect != ir::Dialect::Cpu || !param.is_written) continue;
+      lane = std::max(lane, lane_of(program_, program_.buffers.at(param.name).label));
+    }
+    return lane;
   }
 
   void add_launch(const Stmt& s, Steps& steps) {
@@ -175,13 +190,15 @@ class PlanBuilder {
         {.label = kernel.label,
          .place = kernel.dialect == ir::Dialect::Cpu ? rt::Place::Host : rt::Place::Device,
          .threads = kernel.threads,
-         .uses_shared = !kernel.shared.empty()});
+         .uses_shared = !kernel.shared.empty(),
+         .lane = lane(kernel)});
     result_.kernels.push_back(std::move(extracted.kernel));
   }
 
   Program& program_;
   HostCode code_;
   Lowered result_;
+  int loops_entered_ = 0;
 };
 
 }  // namespace

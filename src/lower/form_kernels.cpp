@@ -2,6 +2,7 @@
 
 #include "ir/build.h"
 #include "lower/accesses.h"
+#include "lower/async_stages.h"
 #include "lower/passes.h"
 #include "lower/sink_loop.h"
 #include "support/text.h"
@@ -40,7 +41,8 @@ class KernelFormer {
         (s->kind == StmtKind::Block ||
          (s->kind == StmtKind::If && host_can_compute_all(s->exprs[0])) ||
          (s->kind == StmtKind::Realize && program_.storage.at(s->name).outlives_kernels));
-    if (!stays_at_root && !has_gpu_loop(s) && !ir::has_loop(s, LoopKind::Parallel))
+    if (!stays_at_root && !has_gpu_loop(s) && !ir::has_loop(s, LoopKind::Parallel) &&
+        !hands_over_async_stage(program_, s))
       return cpu_launch(s);
     for (const Expr& e : s->exprs) {
       if (host_can_compute_all(e)) continue;

@@ -97,6 +97,11 @@ rt::Slot HostCode::slot_of(const Expr& e) {
   return slot;
 }
 
+void HostCode::define(const Expr& symbol, rt::Instruction instruction) {
+  instruction.type = instruction.operand_type = symbol.type();
+  known_[symbol] = add(instruction);
+}
+
 rt::Slot HostCode::bind_variable(const std::string& name) {
   order_.push_back(ir::make_var(name));
   return known_[order_.back()] = slots_++;

@@ -18,6 +18,8 @@ class HostCode {
   /// Adds what is not yet computed to the pending code. Throws CompileError for an operation that
   /// only kernels have.
   rt::Slot slot_of(const ir::Expr& e);
+  /// Gives an i32 symbol the value of an instruction.
+  void define(const ir::Expr& symbol, rt::Instruction instruction);
   rt::Slot bind_variable(const std::string& name);
   std::vector<rt::Instruction> take_code() { return std::exchange(code_, {}); }
   int slots() const { return slots_; }

@@ -1,9 +1,12 @@
 #include "lower/lower.h"
 
+#include <bromide/error.h>
+
 #include <algorithm>
 
 #include "ir/build.h"
 #include "ir/print.h"
+#include "lower/cut_strips.h"
 #include "lower/host_code.h"
 #include "lower/passes.h"
 #include "lower/verify.h"
@@ -22,7 +25,9 @@ struct Pass {
 constexpr Pass kPasses[] = {
     {"resolve_shapes", resolve_shapes},
     {"inline_funcs", inline_funcs},
+    {"cut_outputs", cut_outputs},
     {"infer_regions", infer_regions},  // After inlining, which can only tighten them.
+    {"cut_inputs", cut_inputs},
     {"build_loops", build_loops},
     {"localize_storage", localize_storage},
     {"relax_floats", relax_floats},
@@ -109,15 +114,16 @@ Lowered either(const ir::Pipeline& pipeline, const ir::Expr& condition, Lowered 
                         .otherwise = std::move(second.plan.steps)};
   plan.steps = {{.code = code.take_code()}, branch};
   plan.slots = std::max({plan.slots, second.plan.slots, code.slots()});
+  if (plan.cuts != second.plan.cuts)
+    throw CompileError("the sections of the schedule cut the outputs differently.");
   plan.temporaries = std::max(plan.temporaries, second.plan.temporaries);
   plan.kernels.insert(plan.kernels.end(), second.plan.kernels.begin(), second.plan.kernels.end());
   first.kernels.insert(first.kernels.end(), second.kernels.begin(), second.kernels.end());
   return first;
 }
 
-}  // namespace
-
-Lowered lower(const ir::Pipeline& pipeline, const ir::Schedule& schedule, const Options& options) {
+Lowered lower_variants(const ir::Pipeline& pipeline, const ir::Schedule& schedule,
+                       const Options& options) {
   Lowered lowered;
   on_large_stack([&] {
     const std::vector<schedule::Variant> variants = schedule::split_variants(pipeline, schedule);
@@ -128,6 +134,22 @@ Lowered lower(const ir::Pipeline& pipeline, const ir::Schedule& schedule, const 
     }
   });
   return lowered;
+}
+
+}  // namespace
+
+Lowered lower(const ir::Pipeline& pipeline, const ir::Schedule& schedule, const Options& options) {
+  if (!options.strips) return lower_variants(pipeline, schedule, options);
+  try {
+    return lower_variants(pipeline, schedule, options);
+  } catch (const CompileError& error) {
+    // A schedule may count on a constant extent, which a strip does not have.
+    Options whole = options;
+    whole.strips = false;
+    Lowered lowered = lower_variants(pipeline, schedule, whole);
+    lowered.plan.why_whole = concat("in a strip, ", error.what());
+    return lowered;
+  }
 }
 
 std::vector<std::string_view> pass_names() {

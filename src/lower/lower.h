@@ -30,6 +30,8 @@ struct Options {
   std::map<std::string, BufferAssumption> buffers;
   /// Without this, the plan assumes that every buffer spans fewer than 2^31 elements.
   bool wide_indices = false;
+  /// Whether the plan should be able to compute strips of the outputs, if the pipeline allows it.
+  bool strips = false;
   /// Whether a named tail strategy puts Halide's conditions on the outputs' extents. They do not
   /// apply when the caller only gives sizes.
   bool check_output_tails = true;

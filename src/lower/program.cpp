@@ -43,6 +43,7 @@ Expr Program::resolve(const Expr& e) {
 }
 
 analysis::Box Program::box_of(const std::string& buffer) {
+  if (const auto window = windows.find(buffer); window != windows.end()) return window->second;
   const ir::Input* input = pipeline.find_input(buffer);
   const ir::Constant* constant = pipeline.find_constant(buffer);
   const size_t rank = input != nullptr      ? input->dims.size()
@@ -155,6 +156,23 @@ std::optional<int64_t> constant_bytes(const Storage& storage) {
     if (!count || __builtin_mul_overflow(bytes, *count, &bytes)) return std::nullopt;
   }
   return bytes;
+}
+
+bool mentions(const Program& program, const Expr& e, FunctionRef<bool(const Expr&)> matches) {
+  std::set<std::string> seen;
+  for (std::vector<Expr> open{e}; !open.empty();) {
+    const Expr next = std::move(open.back());
+    open.pop_back();
+    const bool found = ir::any_node(next, [&](const Expr& node) {
+      const auto named =
+          node.op() == Op::Param ? program.host_values.find(node->name) : program.host_values.end();
+      if (named != program.host_values.end() && seen.insert(node->name).second)
+        open.push_back(named->second);
+      return matches(node);
+    });
+    if (found) return true;
+  }
+  return false;
 }
 
 bool host_can_compute_all(const Expr& e) {

@@ -63,6 +63,12 @@ struct SharedLayout {
   ir::Expr bytes;
 };
 
+/// How an output is cut into strips. The two symbols are those of the plan's Strip opcodes.
+struct Cut {
+  int dimension = 0;
+  ir::Expr index, extent;
+};
+
 struct Program {
   Program(schedule::Scheduled applied, const Options& options);
   Program(const Program&) = delete;
@@ -81,6 +87,10 @@ struct Program {
   std::map<std::string, ir::Expr> host_values;
   std::map<std::string, Region> regions;
   std::map<std::string, analysis::Box> input_needs;
+  std::map<std::string, Cut> cuts;
+  std::map<std::string, analysis::Box> windows;  // the parts of buffers that one strip is given
+  std::string why_whole;
+  std::map<std::string, int> leads;  // of async Funcs that slide; see rt::Step
   std::map<std::string, Storage> storage;
   std::map<std::string, FlatBuffer> buffers;
   ir::ExprSet strides;  // the symbols for the strides of internal storage
@@ -91,7 +101,7 @@ struct Program {
   Check& check(const ir::Expr& condition);
   /// Applies `shapes`, and simplifies.
   ir::Expr resolve(const ir::Expr& e);
-  /// The region of an input, constant or output.
+  /// The region of an input, constant or output, or its window once it has one.
   analysis::Box box_of(const std::string& buffer);
 
   /// A name that nothing else has, not even a user's.
@@ -124,6 +134,10 @@ ir::Expr clamp_into(Program& program, const ir::Expr& position, const ir::Expr& 
 
 /// The size of a Storage whose extents are constant.
 std::optional<int64_t> constant_bytes(const Storage& storage);
+
+/// Whether `e`, or a host value that it uses, has such a node.
+bool mentions(const Program& program, const ir::Expr& e,
+              FunctionRef<bool(const ir::Expr&)> matches);
 
 bool host_can_compute_all(const ir::Expr& e);
 

@@ -60,6 +60,10 @@ struct Method {
 std::vector<Method> loop_methods();
 std::vector<Method> placement_methods();
 std::vector<Method> rewrite_methods();
+std::vector<Method> device_methods();
+
+/// Once all directives are applied: gives the Funcs of `compute_on` the loops of their device.
+void place_on_devices(Scheduled& scheduled);
 
 StageSchedule default_schedule(const ir::Func& func, int stage);
 FuncSchedule default_schedule(const ir::Func& func);

@@ -120,27 +120,11 @@ std::vector<Method> placement_methods() {
        set_facts<&FuncDim::estimated_min, &FuncDim::estimated_extent>},
   };
   // Hints that change no result, and that lowering has no use for.
-  for (const std::string_view hint : {"add_trace_tag",
-                                      "align_extent",
-                                      "always_partition",
-                                      "always_partition_all",
-                                      "async",
-                                      "bound_storage",
-                                      "compute_with",
-                                      "hexagon",
-                                      "hoist_storage",
-                                      "hoist_storage_root",
-                                      "memoize",
-                                      "never_partition",
-                                      "never_partition_all",
-                                      "no_profiling",
-                                      "partition",
-                                      "prefetch",
-                                      "ring_buffer",
-                                      "trace_loads",
-                                      "trace_realizations",
-                                      "trace_stores",
-                                      "unscheduled"}) {
+  for (const std::string_view hint :
+       {"add_trace_tag", "align_extent", "always_partition", "always_partition_all",
+        "bound_storage", "compute_with", "hexagon", "hoist_storage", "hoist_storage_root",
+        "memoize", "never_partition", "never_partition_all", "no_profiling", "partition",
+        "prefetch", "trace_loads", "trace_realizations", "trace_stores", "unscheduled"}) {
     methods.push_back({hint, "...", ignore});
   }
   return methods;

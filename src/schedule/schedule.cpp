@@ -13,7 +13,8 @@ namespace {
 const std::map<std::string_view, Method>& methods() {
   static const auto table = [] {
     std::map<std::string_view, Method> all;
-    for (const auto& group : {loop_methods(), placement_methods(), rewrite_methods()}) {
+    for (const auto& group :
+         {loop_methods(), placement_methods(), rewrite_methods(), device_methods()}) {
       for (const Method& method : group) all.emplace(method.name, method);
     }
     return all;
@@ -109,6 +110,7 @@ void apply(Scheduled& scheduled, const ir::Directive& directive) {
 Scheduled apply(const ir::Pipeline& pipeline, const ir::Schedule& schedule) {
   Scheduled scheduled = start(pipeline);
   for (const ir::Directive& directive : schedule) apply(scheduled, directive);
+  place_on_devices(scheduled);
   for (const ir::Func& func : scheduled.pipeline.funcs) {
     const std::vector<StageSchedule>& stages = scheduled.funcs.at(func.name).stages;
     for (size_t stage = 0; stage < stages.size(); ++stage) {

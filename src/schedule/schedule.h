@@ -73,6 +73,8 @@ struct StorageDim {
   int64_t fold = 0;
 };
 
+enum class Device : uint8_t { Any, Host, Gpu };
+
 struct FuncSchedule {
   Level compute;
   Level store;  // Inline: where it is computed
@@ -81,6 +83,12 @@ struct FuncSchedule {
   std::vector<int> storage_order;  // innermost first
   std::vector<StorageDim> storage;
   std::vector<StageSchedule> stages;
+
+  Device device = Device::Any;
+  ir::Location device_location;
+  bool async = false;
+  int ring = 0;              // of `ring_buffer`
+  int strip_dimension = -1;  // of an output
 };
 
 struct Scheduled {

@@ -109,7 +109,7 @@ TEST_P(Compile, AWrittenScheduleRunsAsItIsAndAnIdleGpuIsMentioned) {
 
 TEST_P(Compile, ABundleRunsEveryLayout) {
   const rt::Bundle bundle = compile_bundle(weighted().pipeline, {}, {Target(target())});
-  EXPECT_EQ(bundle.targets[0].plans.size(), 4U);
+  EXPECT_EQ(bundle.targets[0].plans.size(), backend() == Backend::Cpu ? 4U : 5U);
   const Program program = Program::load_bytes(rt::encode_bundle(bundle));
   for (size_t i = 0; i < 3; ++i) {
     EXPECT_TRUE(runs_right(program, layouts()[i], layouts()[i])) << i;
@@ -215,9 +215,9 @@ TEST(Ahead, PhonesAndGpusNeedNoHardware) {
   const std::vector<Target> targets = {Target("arm-32-android-opencl"),
                                        Target("x86-64-linux-cuda-cuda_capability_80")};
   const std::vector<OutputFile> files = emit_sources(weighted().pipeline, {}, targets);
-  ASSERT_EQ(files.size(), 8U);
+  ASSERT_EQ(files.size(), 10U);
   EXPECT_EQ(files[0].name, "weighted.opencl.planar.cl");
-  EXPECT_EQ(files[7].name, "weighted.cuda.general.cu");
+  EXPECT_EQ(files[9].name, "weighted.cuda.general.cu");
   const std::string text = inspect(compile_bundle(weighted().pipeline, {}, {targets[0]})).text;
   for (const char* words :
        {"target arm-32-android-opencl", "param  offset: i32 = 1", "in interleaved"}) {

@@ -27,3 +27,7 @@ random_test(opencl 60:68)
 random_test(standin 84:100)
 random_test(oclgrind 108:111)
 random_test(cuda 116:176)
+
+add_test(NAME random_strips COMMAND bromide_random --target standin --seeds 200:208
+  --save ${PROJECT_BINARY_DIR}/random-failures/strips)
+set_tests_properties(random_strips PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT BROMIDE_STRIPS=4)

@@ -1,0 +1,1 @@
+bromide_test(overlap USES compile text reference standin)
