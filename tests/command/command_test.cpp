@@ -67,6 +67,34 @@ TEST_F(Command, ScalesImagesForFloatsAndTakesOddPaths) {
   EXPECT_EQ(first_pixel<uint16_t>("[a,b].png"), 100 * 257);
 }
 
+TEST_F(Command, RunsManyFilesIntoAFolder) {
+  write(
+      "sum.pipe",
+      "input a: f32[w, h]\ninput b: f32[w, h]\noutput out[w, h]\nout(x, y) = a(x, y) + b(x, y)\n");
+  make_folders(file("in"));
+  for (int i = 0; i < 5; ++i)
+    save_image(Buffer<uint8_t>(5, 3).fill(i), file(concat("in/", i, "=.png")));
+  EXPECT_HAS(succeed_line("run sum.pipe -i a=grey.png -i in -o out/ --check --trace t.json"),
+             "of 5 files");
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(first_pixel<uint8_t>(concat("out/", i, "=.png")), 50 + i);
+  for (const char* span : {R"("decode")", R"("out")", R"("encode")"})
+    EXPECT_HAS(read_file(file("t.json")), span);
+  succeed_line("run sum.pipe -i a=a.npy -i b=grey.png in/1=.png -o out --format pgm");
+  EXPECT_EQ(first_pixel<uint8_t>("out/grey.pgm") + first_pixel<uint8_t>("out/1=.pgm"), 151);
+
+  write("in/9.png", "not an image");
+  const ProcessResult damaged = run({"run", "gain.pipe", "-i", "in", "-o", "out"});
+  EXPECT_EQ(damaged.exit_code, 1);
+  EXPECT_HAS(damaged.errors, "in/9.png");
+  EXPECT_EQ(first_pixel<uint8_t>("out/4=.png"), 54);
+  EXPECT_EQ(list_folder(file("out")).size(), 7U);
+  EXPECT_HAS(run({"run", "gain.pipe", "-i", "in", "-o", "in"}).errors, "would replace an input");
+  EXPECT_HAS(run({"run", "gain.pipe", "-i", "grey.png", "./grey.png", "-o", "out"}).errors,
+             "would both be");
+  EXPECT_EQ(run({"run", "gain.pipe", "-i", "grey.png", "a.npy", "-o", "x.png"}).exit_code, 2);
+  EXPECT_EQ(run({"run", "gain.pipe", "-i", "grey.png", "--device-memory", "lots"}).exit_code, 2);
+}
+
 TEST_F(Command, AnArchiveGivesAndReceivesEveryBuffer) {
   write("two.pipe",
         "\xEF\xBB\xBFinput a: i32[n]\r\ninput b: i32[n]\r\nparam k: i32\r\noutput s[n]\r\n"

@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include "support/byte_count.h"
 #include "support/text.h"
 
 namespace bromide::runner {
@@ -22,6 +23,8 @@ Usage: bromide-run --model=FILE.bundle [options]
   --dump-meta           List the parameters.
   --pre-compiled=FILE   Load OpenCL programs from FILE, or build them and create it.
   --cpu-first           Answer from the bundle's CPU code until the GPU is ready.
+  --device-memory=SIZE  Use at most this much, such as 64M; larger images run in strips.
+  --trace=FILE          Write a timeline of the first call as JSON, which Perfetto opens.
   --profile             Show where start-up went, and time further runs.
   --dry-run=N           With --profile: runs before the timed ones (10).
   --run-count=N         With --profile: timed runs (50).
@@ -32,6 +35,13 @@ Exit status: 0, 1 for a failure, 2 for wrong usage.
 )";
 
 namespace {
+
+int64_t parse_memory(std::string_view text) {
+  const uint64_t bytes = parse_bytes(text).value_or(0);
+  if (bytes == 0)
+    throw UsageError(concat("--device-memory takes a size such as 64M, not '", text, "'"));
+  return static_cast<int64_t>(bytes);
+}
 
 int parse_count(std::string_view text, int least, const char* flag) {
   int value = 0;
@@ -72,6 +82,8 @@ Flags parse_flags(int argc, char** argv) {
                                     {"pre-compiled", required_argument, nullptr, 'c'},
                                     {"dry-run", required_argument, nullptr, 'w'},
                                     {"run-count", required_argument, nullptr, 'n'},
+                                    {"device-memory", required_argument, nullptr, 'D'},
+                                    {"trace", required_argument, nullptr, 'T'},
                                     {"dump-meta", no_argument, nullptr, 'M'},
                                     {"cpu-first", no_argument, nullptr, 'C'},
                                     {"profile", no_argument, nullptr, 'P'},
@@ -91,6 +103,8 @@ Flags parse_flags(int argc, char** argv) {
       case 'c': flags.precompiled = optarg; break;
       case 'w': flags.dry_runs = parse_count(optarg, 0, "--dry-run"); break;
       case 'n': flags.runs = parse_count(optarg, 1, "--run-count"); break;
+      case 'D': flags.device_memory = parse_memory(optarg); break;
+      case 'T': flags.trace = optarg; break;
       case 'M': flags.dump_meta = true; break;
       case 'C': flags.cpu_first = true; break;
       case 'P': flags.profile = true; break;

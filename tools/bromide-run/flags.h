@@ -15,7 +15,8 @@ class UsageError : public std::runtime_error {
 };
 
 struct Flags {
-  std::string model, precompiled;
+  std::string model, precompiled, trace;
+  int64_t device_memory = 0;
   std::optional<Backend> backend;
   std::vector<std::string> inputs, outputs, parameters;
   std::vector<int> size;

@@ -56,7 +56,8 @@ void time_runs(const Program& program, CallData& data, const Flags& flags) {
   std::vector<double> times;
   for (int run = -flags.dry_runs; run < flags.runs; ++run) {
     const int64_t start = rt::now_ns();
-    program.call_async(data.arguments()).wait();
+    // A call that leaves its results on the device does not wait for it.
+    flags.zero_copy ? program.call_async(data.arguments()).wait() : program.call(data.arguments());
     if (run >= 0) times.push_back(1e3 * ms_since(start));
   }
   std::sort(times.begin(), times.end());
@@ -74,6 +75,7 @@ void run(const Flags& flags) {
   ProgramOptions options;
   options.backend = flags.backend;
   options.cpu_first = flags.cpu_first;
+  if (!flags.trace.empty()) start_trace();
   const Program program = Program::load(flags.model, options);
   if (flags.dump_meta) {
     dump_meta(program);
@@ -85,14 +87,18 @@ void run(const Flags& flags) {
 
   CallData data(program, flags);  // The device wakes meanwhile.
   const bool stale = offer_precompiled(program, flags.precompiled);
+  if (flags.device_memory > 0)
+    set_device_memory_limit(program.device().backend, flags.device_memory);
   program.call(data.arguments());
   data.fetch();
+  const std::string trace = flags.trace.empty() ? "" : finish_trace();
   if (flags.profile) {
     std::printf("%s%12.3f ms  until the first result\n", program.profile().c_str(),
                 ms_since(start));
     time_runs(program, data, flags);
   }
   if (stale) write_file_atomically(flags.precompiled, program.precompiled());
+  if (!flags.trace.empty()) write_file_atomically(flags.trace, trace);
   data.save();
 }
 

@@ -44,6 +44,18 @@ std::string Call::names(Kind kind) {
   return all(kind).empty() ? "none" : join(all(kind), ", ", quoted);
 }
 
+void Call::require_arguments() const {
+  for (const Argument& argument : arguments) {
+    const std::string& name = argument.parameter.name;
+    if (argument.is(Kind::Input) && !argument.buffer.defined()) {
+      throw Error(concat("input '", name, "' is missing. Add -i ", name, "=FILE."));
+    }
+    if (argument.is(Kind::Scalar) && argument.scalar.kind() == CallArgument::Kind::Default) {
+      throw Error(concat("parameter '", name, "' has no default. Add -p ", name, "=VALUE."));
+    }
+  }
+}
+
 void Call::bind(Argument& argument, RawBuffer buffer) const {
   const std::vector<ir::BufferDim>* dims = nullptr;
   if (pipeline != nullptr) dims = &pipeline->find_input(argument.parameter.name)->dims;

@@ -31,6 +31,8 @@ struct Call {
   Argument* find(ProgramParameter::Kind kind, std::string_view name);
   /// "'a', 'b'", or "none".
   std::string names(ProgramParameter::Kind kind);
+  /// Throws Error if an input or a parameter has no value.
+  void require_arguments() const;
   /// Gives an input its buffer, with the constant mins and the innermost dimension that it
   /// declares.
   void bind(Argument& argument, RawBuffer buffer) const;

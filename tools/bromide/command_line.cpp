@@ -22,7 +22,8 @@ An image given to a float input is scaled to 0..1, and back on writing.
 Examples:
   bromide run blur.pipe -i photo.jpg -o blurred.png
   bromide run slice.pipe -i grid=grid.npy -i image=photo.png -o out.png --target opencl --check
-  bromide run gain.pipe -i inputs.npz -p gain=1.5 -o results.npz)";
+  bromide run gain.pipe -i inputs.npz -p gain=1.5 -o results.npz
+  bromide run blur.pipe -i photos/*.jpg -o blurred/)";
 
 constexpr const char* kBenchFooter =
     R"(Inputs that are not given are made up, at the pipeline's estimated sizes or at --size.
@@ -54,6 +55,17 @@ class CommandLine {
 
     CLI::App& run = add(app_, "run", "Run a pipeline on files", run_pipeline);
     add_call_options(run.footer(kRunFooter));
+    const auto keep = [this](const CLI::results_t& given) {
+      request_.more_inputs = given;
+      return true;
+    };
+    run.add_option("FILES", CLI::callback_t(keep), "More files for the last -i, with -o FOLDER/")
+        ->type_name("")
+        ->expected(1, -1)
+        ->allow_extra_args()
+        ->take_all();
+    text(run, "--format", request_.format, "EXT",
+         "Of the files in -o FOLDER/ (default: each input's)");
 
     CLI::App& bench = add(app_, "bench", "Time a pipeline, per kernel and in all", bench_pipeline);
     add_call_options(bench.footer(kBenchFooter));
@@ -149,6 +161,9 @@ class CommandLine {
     app->add_flag("--profile", request_.profile, "Show where the time to the first result went");
     text(*app, "--pre-compiled", request_.precompiled, "FILE",
          "Keep the device's own binaries here: made on the first run, loaded afterwards");
+    text(*app, "--device-memory", request_.device_memory, "SIZE",
+         "Use at most this much, such as 64M; larger images run in strips");
+    text(*app, "--trace", request_.trace, "FILE", "Write a timeline as JSON, which Perfetto opens");
     add_compiler_options(app, "A .pipe or .bundle file");
   }
 

@@ -19,8 +19,9 @@ struct Request {
   void (*command)(const Request&) = nullptr;
   std::string pipeline;
   std::vector<std::string> inputs, params, outputs;  // "NAME=..." or just the value
+  std::vector<std::string> more_inputs;              // that follow an `-i`, as from a wildcard
   std::vector<std::string> targets;
-  std::string size, schedule, precision, report, precompiled;
+  std::string size, schedule, precision, report, precompiled, device_memory, trace, format;
   std::vector<std::string> dumps;
   std::string autoscheduler;
   std::vector<std::string> autoscheduler_options;  // "NAME=VALUE"

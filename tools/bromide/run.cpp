@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <chrono>
 
-#include "call.h"
+#include "batch.h"
+#include "check.h"
 #include "io/arrays/source.h"
-#include "reference/compare.h"
 #include "report.h"
 #include "runner.h"
 #include "settings.h"
@@ -14,11 +14,6 @@ namespace bromide::cli {
 namespace {
 
 using Kind = ProgramParameter::Kind;
-
-ir::Expr constant_of(Type type, const CallArgument& value) {
-  if (value.kind() == CallArgument::Kind::Real) return ir::make_float(type, value.real());
-  return ir::make_int(type, value.integer());
-}
 
 std::string start_up_text(const compile::Report& report) {
   return concat("First result after ", fixed(report.first_result_ms, 1), " ms: schedule ",
@@ -71,6 +66,7 @@ class Execution {
   void bench() {
     use_estimates();
     first_call();
+    runner_.end_trace();
     progress_.show("Measuring");
     const Measurement measurement = measure();
     const compile::Report report = runner_.report();
@@ -108,20 +104,8 @@ class Execution {
     }
   }
 
-  void require_arguments() {
-    for (const Argument& argument : call_.arguments) {
-      const std::string& name = argument.parameter.name;
-      if (argument.is(Kind::Input) && !argument.buffer.defined()) {
-        throw Error(concat("input '", name, "' is missing. Add -i ", name, "=FILE."));
-      }
-      if (argument.is(Kind::Scalar) && argument.scalar.kind() == CallArgument::Kind::Default) {
-        throw Error(concat("parameter '", name, "' has no default. Add -p ", name, "=VALUE."));
-      }
-    }
-  }
-
   void first_call() {
-    require_arguments();
+    call_.require_arguments();
     const std::vector<RawBuffer> buffers = runner_.allocate_outputs(call_.list(), size_);
     const std::vector<Argument*> outputs = call_.all(Kind::Output);
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i]->buffer = buffers[i];
@@ -150,28 +134,7 @@ class Execution {
   }
 
   void check() {
-    reference::Arguments arguments;
-    std::vector<RawBuffer> results;
-    size_t elements = 0;
-    for (const Argument& argument : call_.arguments) {
-      if (argument.is(Kind::Input)) arguments.inputs.push_back(argument.buffer);
-      if (argument.is(Kind::Scalar))
-        arguments.params.push_back(constant_of(argument.parameter.type, argument.scalar));
-      if (!argument.is(Kind::Output)) continue;
-      results.push_back(argument.buffer);
-      elements += argument.buffer.number_of_elements();
-    }
-    const reference::Options options{.progress = [this](const std::string& func, double done) {
-      progress_.show(concat("Checking: ", fixed(100 * done, 0), "% done, at ", func));
-    }};
-    const bool is_strict = only_target(request_).has_feature(Target::StrictFloat);
-    const std::vector<reference::Mismatch> mismatches =
-        reference::check(*call_.pipeline, arguments, results,
-                         is_strict ? ir::Precision::Strict : precision_of(request_), options);
-    if (!mismatches.empty()) {
-      throw Error(concat("the check failed: ",
-                         join(mismatches, "\n", [](const auto& m) { return m.message(); })));
-    }
+    const size_t elements = check_results(call_, request_, progress_);
     progress_.show("");
     print(concat("Check passed: ", elements, " elements agree with the reference.\n"));
   }
@@ -200,9 +163,7 @@ class Execution {
     progress_.show("Writing the outputs");
     FileTransaction files;
     output_files_.write(files);
-    runner_.save_precompiled(files);
-    if (!request_.report.empty())
-      files.write(request_.report, report_json(runner_.report(), measurement));
+    runner_.write_records(files, measurement);
     flush_output();
     files.commit();
   }
@@ -217,7 +178,16 @@ class Execution {
 
 }  // namespace
 
-void run_pipeline(const Request& request) { Execution(request).run(); }
+void run_pipeline(const Request& request) {
+  if (is_batch(request)) return run_batch(request);
+  if (!request.more_inputs.empty()) {
+    throw UsageError(concat("'", request.more_inputs[0],
+                            "' belongs to no option. To run many files, give one -o FOLDER/."));
+  }
+  if (!request.format.empty())
+    throw UsageError("--format is for an output folder; a file's name says its format.");
+  Execution(request).run();
+}
 
 void bench_pipeline(const Request& request) {
   if (!(request.seconds > 0 && request.seconds <= 3600))

@@ -1,20 +1,33 @@
 #include "runner.h"
 
+#include <bromide/trace.h>
+
 #include "compile/inspect.h"
 #include "settings.h"
+#include "support/byte_count.h"
 #include "support/text.h"
 
 namespace bromide::cli {
 
 Runner::Runner(const Request& request, Progress& progress)
     : request_(request), progress_(progress) {
-  if (is_bundle(request)) {
-    load_bundle();
-    return;
+  const std::optional<uint64_t> limit = parse_bytes(request.device_memory);
+  if (!request.device_memory.empty() && limit.value_or(0) == 0) {
+    throw UsageError(concat("--device-memory takes a size such as 64M or 2G, not '",
+                            request.device_memory, "'."));
   }
-  const Target target = only_target(request);
-  compile::Options options = compiler_options(request, progress);
-  text::Document algorithm = read_algorithm(request);
+  if (!request.trace.empty()) start_trace();
+  is_bundle(request) ? load_bundle() : load_algorithm();
+  if (!limit) return;
+  // With a GPU, the stages on the CPU are not limited.
+  set_device_memory_limit(jit_ ? backend_of(jit_->target()) : program_.device().backend,
+                          static_cast<int64_t>(*limit));
+}
+
+void Runner::load_algorithm() {
+  const Target target = only_target(request_);
+  compile::Options options = compiler_options(request_, progress_);
+  text::Document algorithm = read_algorithm(request_);
   jit_ = std::make_unique<compile::Jit>(std::move(algorithm.pipeline),
                                         std::move(algorithm.schedule), target, std::move(options));
 }
@@ -93,8 +106,15 @@ compile::Report Runner::report() const {
   return report;
 }
 
-void Runner::save_precompiled(FileTransaction& files) const {
+void Runner::end_trace() {
+  if (!request_.trace.empty()) trace_ = finish_trace();
+}
+
+void Runner::write_records(FileTransaction& files, const Measurement* measurement) const {
+  if (!request_.report.empty()) files.write(request_.report, report_json(report(), measurement));
   if (needs_precompiled_) files.write(request_.precompiled, program_.precompiled());
+  if (!request_.trace.empty())
+    files.write(request_.trace, trace_.empty() ? finish_trace() : trace_);
 }
 
 }  // namespace bromide::cli

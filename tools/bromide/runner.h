@@ -5,6 +5,7 @@
 
 #include "compile/jit.h"
 #include "console.h"
+#include "report.h"
 #include "request.h"
 #include "support/files.h"
 
@@ -31,11 +32,14 @@ class Runner {
   /// Undefined for the target `reference`.
   const Program& program() const { return program_; }
   compile::Report report() const;
-  /// Writes the file of `--pre-compiled`, unless it was loaded.
-  void save_precompiled(FileTransaction& files) const;
+  /// Before measuring, which a trace would slow.
+  void end_trace();
+  /// Writes the files of `--report`, `--trace` and, unless it was loaded, `--pre-compiled`.
+  void write_records(FileTransaction& files, const Measurement* measurement) const;
 
  private:
   void load_bundle();
+  void load_algorithm();
   void load_precompiled();
 
   const Request& request_;
@@ -43,6 +47,7 @@ class Runner {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::unique_ptr<compile::Jit> jit_;
   Program program_;
+  std::string trace_;
   bool needs_precompiled_ = false;
   double first_result_ms_ = 0;
 };
