@@ -11,7 +11,7 @@
 namespace bromide::rt {
 namespace {
 
-constexpr int64_t kPartBytes = 128 << 10, kLongRun = 1024;
+constexpr int64_t kPartBytes = 64 << 10, kLongRun = 1024;
 constexpr size_t kCacheLine = 64;
 
 /// The C library does this only for copies larger than the cache, which a thread's share is not.
