@@ -11,6 +11,8 @@ constexpr size_t kBeamWidth = 4;
 constexpr size_t kLargeGraph = 48;
 constexpr size_t kMostPhases = 10;
 constexpr int kMostRevisions = 3, kPlansForEachFunc = 24;
+// Deep inlining makes each plan dearer. Beyond this the beam narrows and revisions stop.
+constexpr int kCountsForEachFunc = 80;
 
 struct State {
   Places places;
@@ -34,7 +36,7 @@ class Search {
         for (const Place place : options(state.places, id)) next.push_back(moved(state, id, place));
       }
       order_by(next, [](const State& state) { return state.microseconds; });
-      next.resize(std::min(next.size(), width));
+      next.resize(std::min(next.size(), is_over_budget(size() - id) ? 1 : width));
       beam = std::move(next);
     }
     for (int round = 0; round < kMostRevisions && revise(beam[0]); ++round) {
@@ -44,6 +46,10 @@ class Search {
 
  private:
   int size() const { return static_cast<int>(graph_.size()); }
+
+  bool is_over_budget(int funcs) const {
+    return planner_.funcs_counted() > kCountsForEachFunc * funcs;
+  }
 
   std::vector<Place> options(const Places& places, int id) {
     std::vector<Place> possible = possible_places(graph_, places, id);
@@ -111,8 +117,10 @@ class Search {
 
   bool revise(State& state) {
     bool changed = false;
-    for (int id = size() - 1; id >= 0 && planner_.effort() < kPlansForEachFunc * size(); --id)
+    for (int id = size() - 1; id >= 0; --id) {
+      if (planner_.effort() >= kPlansForEachFunc * size() || is_over_budget(size())) break;
       changed = improve(state, id, uses_of(graph_, state.places, id).phases.size() > 1) || changed;
+    }
     return changed;
   }
 

@@ -386,13 +386,15 @@ const KernelPlanner::Choices& KernelPlanner::choices(const Places& places, int n
   uint64_t key = 0;
   bool has_reduction = graph_[node].kind == Node::Kind::Accumulated;
   bool has_steps = false;
-  for (const int id : reach(places, node, false)) {
+  const std::vector<int> reached = reach(places, node, false);
+  for (const int id : reached) {
     has_steps = has_steps || (places[node] == Place::Root && places[id] == Place::Step);
     key = hash_combine(key, 8 * id + (is_stored(places[id]) ? 0 : static_cast<int>(places[id])));
     has_reduction = has_reduction || places[id] == Place::Thread;
   }
   const auto [entry, is_new] = choices_.try_emplace(hash_combine(key, has_steps ? 1 : 0));
   if (!is_new) return entry->second;
+  funcs_counted_ += static_cast<int>(reached.size());
   const bool is_settled = graph_[node].kind == Node::Kind::Settled;
   std::vector<RegisterTile> too_large;
   std::set<RegisterTile> seen;

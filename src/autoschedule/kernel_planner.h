@@ -33,6 +33,8 @@ class KernelPlanner {
   }
   /// How many kernels have been sketched.
   int effort() const { return static_cast<int>(sketches_.size()); }
+  /// How many Funcs have had their work counted, again for each phase that they were inlined into.
+  int funcs_counted() const { return funcs_counted_; }
 
  private:
   struct Choice {
@@ -54,6 +56,7 @@ class KernelPlanner {
   std::unordered_map<uint64_t, const Choice*> best_for_phase_;
   std::unordered_map<uint64_t, ThreadWork> work_in_lanes_;
   std::vector<RegisterTile> hints_;  // each root's tile in its latest sketch
+  int funcs_counted_ = 0;
 };
 
 }  // namespace bromide::autoschedule
