@@ -218,7 +218,9 @@ class Generator : public GeneratorBase {
   }
 
  protected:
-  Generator() : GeneratorBase(static_cast<T*>(this), sizeof(T)) {}
+  // Only the address is wanted: the T is not yet constructed.
+  __attribute__((no_sanitize("vptr"))) Generator()
+      : GeneratorBase(static_cast<T*>(this), sizeof(T)) {}
 
  private:
   template <typename Given>

@@ -43,6 +43,14 @@ bool mentions(const std::exception& error, std::initializer_list<std::string_vie
   return false;
 }
 
+// A drawn bound may be too small for reads that the schedule does away with.
+ir::Pipeline without_bounds(ir::Pipeline pipeline) {
+  for (ir::Func& func : pipeline.funcs) {
+    for (ir::FuncDim& dim : func.dims) dim = {dim.var};
+  }
+  return pipeline;
+}
+
 class Trial {
  public:
   Trial(const TrialSettings& settings, uint64_t seed) : settings_(settings), seed_(seed) {}
@@ -102,7 +110,7 @@ class Trial {
         if (has_conditions && !mentions(error, {"CUDA", "OpenCL"})) throw Refusal{error.what()};
         throw;
       }
-      judge(document.pipeline, call, precision);
+      judge(without_bounds(document.pipeline), call, precision);
     }
   }
 
