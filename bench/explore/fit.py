@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from scipy.optimize import least_squares
+import numpy as np  # type: ignore[import-not-found, unused-ignore]
+from scipy.optimize import least_squares  # type: ignore[import-untyped, unused-ignore]
 
 Array = Any
 
@@ -123,7 +123,8 @@ def predict(weights: Array, measures: Array, units: int) -> Array:
 
 def read(files: list[Path]) -> Trials:
     """Kernels that the model does not cover count with their measured times."""
-    measures, times, owners, pipelines, rests = [], [], [], [], []
+    measures, times, owners, rests = [], [], [], []
+    pipelines: list[str] = []
     for line in (line for file in files for line in file.read_text().splitlines()):
         trial = json.loads(line)
         taken = {kernel[0].split(", ")[-1]: kernel[1] for kernel in trial.get("kernels", [])}
