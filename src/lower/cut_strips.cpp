@@ -64,13 +64,13 @@ void cut_outputs(Program& program) {
       program.cuts.clear();
       return;
     }
-    const auto symbol = [&](const char* what, int64_t highest) {
+    const auto symbol = [&](const char* what) {
       const Expr value = ir::make_symbol(ir::Op::Param, Int(32), program.fresh(output.func + what));
-      program.simplify.assume(value, {0, highest});
+      // A limit would be taken for the size of a loop over threads.
+      program.simplify.assume(value, {0, analysis::Range::kHighest});
       return value;
     };
-    program.cuts[output.func] = {dimension, symbol(".strip", INT32_MAX / rt::kStripGranule),
-                                 symbol(".rows", INT32_MAX)};
+    program.cuts[output.func] = {dimension, symbol(".strip"), symbol(".rows")};
   }
   for (const auto& [output, cut] : program.cuts) {
     analysis::Box box = program.box_of(output);

@@ -84,6 +84,12 @@ across.compute_root())",
     EXPECT_GE(Checked("input a: i32[w, h]\noutput t[h, w]\nt(x, y) = a(y, x)", target(), 2051, 60)
                   .statistics.strips,
               10);
+    const std::string row_of_threads = R"(input a: i32[w, h]
+output b[w, h]
+b(x, y) = a(x, y) + x
+b.strips(x).split(x, x, lane, 4).unroll(lane).split(y, y, line, 32).reorder(lane, x, line, y)
+b.gpu_threads(x, line).gpu_blocks(y).gpu_block_size(64))";
+    EXPECT_GE(Checked(row_of_threads, target(), 2051, 60).statistics.strips, 10);
     const std::string total =
         "input a: i32[w, h]\noutput s[]\ndomain r(0, w, 0, h)\ns() = 0\ns() += a(r.x, r.y)";
     EXPECT_HAS(error_of([&] { Checked(total, target(), 60, 2051); }),
