@@ -50,21 +50,29 @@ class Matcher {
 
   std::optional<Reduction> best_tuple() const {
     Expr better;
+    size_t old = 2;  // the branch that keeps the old value
     for (const Expr& value : update_.values) {
-      if (value.op() == Op::Select) better = value[0];
+      if (value.op() != Op::Select) continue;
+      better = value[0];
+      old = is_free(value[2]) ? 1 : 2;
     }
-    if (!better || better.op() != Op::Lt) return std::nullopt;
-    Reduction result{.commutative = false, .lowest_wins = is_free(better[0])};
-    const Expr& candidate = better[result.lowest_wins ? 0 : 1];
-    const Expr& holder = better[result.lowest_wins ? 1 : 0];
+    if (!better || (better.op() != Op::Lt && better.op() != Op::Le)) return std::nullopt;
+    const size_t side = is_free(better[0]) ? 0 : 1;
+    Reduction result{.commutative = false,
+                     .lowest_wins = (side == 0) == (old == 2),
+                     .last_wins = (better.op() == Op::Le) == (old == 2)};
+    const Expr& candidate = better[side];
+    const Expr& holder = better[1 - side];
+    // Keeping the old one only if it wins would take a NaN, which regrouping does not repeat.
+    if (old == 1 && candidate.type().is_float()) return std::nullopt;
     if (holder.op() != Op::Call || !is_free(candidate)) return std::nullopt;
     result.key = static_cast<size_t>(holder->index);
     if (result.key >= update_.values.size() || holder != self(result.key)) return std::nullopt;
     for (size_t i = 0; i < update_.values.size(); ++i) {
       const Expr& value = update_.values[i];
-      const bool chooses = value.op() == Op::Select && value[0] == better && value[2] == self(i);
-      const Expr term =
-          chooses ? value[1] : term_of(value, self(i), result.lowest_wins ? Op::Min : Op::Max);
+      const bool chooses = value.op() == Op::Select && value[0] == better && value[old] == self(i);
+      const Expr term = chooses ? value[3 - old]
+                                : term_of(value, self(i), result.lowest_wins ? Op::Min : Op::Max);
       if (!term || !is_free(term) || ((i == result.key || !chooses) && term != candidate)) {
         return std::nullopt;
       }
@@ -108,8 +116,9 @@ std::vector<Expr> Reduction::combine(const std::vector<Expr>& so_far,
   std::vector<Expr> values;
   for (size_t i = 0; i < ops.size(); ++i) {
     if (ops[i] == Op::Select) {
-      const Expr better =
-          lowest_wins ? ir::lt(next[key], so_far[key]) : ir::lt(so_far[key], next[key]);
+      const Op beats = last_wins ? Op::Le : Op::Lt;
+      const Expr better = lowest_wins ? ir::binary(beats, next[key], so_far[key])
+                                      : ir::binary(beats, so_far[key], next[key]);
       values.push_back(ir::select(better, next[i], so_far[i]));
     } else {
       values.push_back(ir::binary(ops[i], so_far[i], next[i]));

@@ -25,13 +25,14 @@ struct Reduction {
   // For a choice of the best tuple, as argmin makes: the element compared, and the direction.
   size_t key = 0;
   bool lowest_wins = true;
+  bool last_wins = false;  // among equals
 };
 
 /// Undefined unless `op` is associative.
 ir::Expr identity_of(ir::Op op, Type type);
 
 /// Knows sums, products, minima, maxima, the bitwise and logical operations, tuples of those, and
-/// the choice of a first best tuple.
+/// the choice of a first or last best tuple.
 std::optional<Reduction> as_reduction(const ir::Func& func, int stage);
 
 /// Whether different values of this domain variable touch different elements of the Func.

@@ -138,6 +138,38 @@ class Packer {
   int clock_ = 0;
 };
 
+// Both versions of a phase count as one, which keeps barriers out of branches.
+bool is_one_phase(const Stmt& s) {
+  if (s->kind != StmtKind::If) return s->is_loop(ir::LoopKind::GpuThread) || s->is_empty();
+  return std::all_of(s->body.begin(), s->body.end(), is_one_phase);
+}
+
+// PoCL miscompiles barriers under a condition in a loop, so conditions move down to the phases.
+Stmt with_guarded_phases(Program& program, const Stmt& s, const Expr& guard) {
+  if (is_one_phase(s)) return ir::make_if(guard, s);
+  if (s->kind == StmtKind::Block || (s->kind != StmtKind::If && ir::is_const(guard, 1)) ||
+      (s->kind == StmtKind::For && ir::as_int(s->exprs[0]))) {
+    return ir::map_children(
+        s, [&](const Stmt& child) { return with_guarded_phases(program, child, guard); });
+  }
+  if (s->exprs.empty() || s->exprs[0]->reads_memory ||
+      (s->kind != StmtKind::If && s->kind != StmtKind::For))
+    return ir::make_if(guard, s);
+  if (s->kind == StmtKind::For) {
+    ir::StmtNode loop = *s;
+    loop.exprs = {ir::select(guard, s->exprs[0], ir::make_i32(0))};
+    loop.body = {with_guarded_phases(program, s->body[0], ir::make_bool(true))};
+    return ir::make_stmt(std::move(loop));
+  }
+  std::vector<Stmt> branches;
+  for (const Stmt& branch : s->body) {
+    const Expr taken = branches.empty() ? s->exprs[0] : ir::negation(s->exprs[0]);
+    branches.push_back(
+        with_guarded_phases(program, branch, program.simplify(ir::both(guard, taken))));
+  }
+  return ir::make_block(branches);
+}
+
 class BarrierPlacer {
  public:
   BarrierPlacer(const Program& program, const Packer& packer)
@@ -171,12 +203,6 @@ class BarrierPlacer {
   }
 
  private:
-  // Both versions of a phase count as one, which keeps barriers out of branches.
-  static bool is_one_phase(const Stmt& s) {
-    if (s->kind != StmtKind::If) return s->is_loop(ir::LoopKind::GpuThread) || s->is_empty();
-    return std::all_of(s->body.begin(), s->body.end(), is_one_phase);
-  }
-
   bool meet(const Names& a, const Names& b) const {
     for (const std::string& one : a) {
       for (const std::string& other : b) {
@@ -228,7 +254,10 @@ void share_memory(Program& program) {
         launch, [](const Stmt& s) { return is_shared_array(s) ? s->body[0] : s; });
     if (launch->loop != ir::LoopKind::GpuBlock) return bare;
     if (!program.launches_that_fit.contains(launch->name)) check_fits(program, layout);
-    return launch->block_size > 1 ? BarrierPlacer(program, packer).visit(bare) : bare;
+    if (launch->block_size == 1) return bare;
+    const bool is_opencl = program.options.device.dialect == ir::Dialect::OpenCL;
+    return BarrierPlacer(program, packer)
+        .visit(is_opencl ? with_guarded_phases(program, bare, ir::make_bool(true)) : bare);
   });
 }
 

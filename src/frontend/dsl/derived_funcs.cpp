@@ -56,6 +56,7 @@ Func bounded(Boundary kind, const Func& source, const Region& bounds,
   };
   const std::vector<Expr> point(vars.begin(), vars.end());
   Func result{std::string(name_of(kind))};
+  Access::func(result)->bounds_an_input = Access::func(source)->input != nullptr;
   result(vars) =
       Tuple(wrap(rules::bounded_values(kind, unwrap(point), spans, read, unwrap(exterior))));
   return result;

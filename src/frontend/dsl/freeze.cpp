@@ -182,6 +182,9 @@ class Freezer {
         int dimension = 0;
         for (ir::DomainVar& var : stage.domain.vars) {
           const std::string name = ir::domain_var_name(stage.domain.name, dimension++);
+          std::string as_in_halide = rules::untagged(var.name);
+          as_in_halide[as_in_halide.rfind('.')] = '$';
+          vars_.emplace(as_in_halide, name);
           vars_[std::exchange(var.name, name)] = name;
         }
       }

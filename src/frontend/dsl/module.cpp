@@ -1,9 +1,11 @@
 // Compiling ahead of time, and writing a pipeline out.
+#include <algorithm>
 #include <cstdio>
 
 #include "compile/library.h"
 #include "frontend/dsl/freeze.h"
 #include "frontend/dsl/halide_entry.h"
+#include "frontend/dsl/loop_outline.h"
 #include "frontend/dsl/schedule_source.h"
 #include "frontend/text/print.h"
 #include "runtime/bundle_file.h"
@@ -159,12 +161,17 @@ void Runnable::print_loop_nest() const {
                                              ? frozen.scheduling
                                              : compile::Scheduling::Written,
                            .autoscheduler = frozen.autoscheduler};
+  const bool on_gpu = std::ranges::any_of(frozen.schedule, [](const ir::Directive& directive) {
+    return directive.method.starts_with("gpu");
+  });
   std::string loops;
   options.dump = [&](std::string_view pass, const std::string& text) {
     if (pass == "build_loops" && loops.empty()) loops = text;
   };
-  compile::emit_sources(frozen.pipeline, frozen.schedule, {get_host_target()}, options);
-  std::fputs(loops.c_str(), stderr);
+  compile::emit_sources(frozen.pipeline, frozen.schedule,
+                        {on_gpu ? Target("host-cuda-cuda_capability_90") : get_host_target()},
+                        options);
+  std::fputs(dsl::loop_outline(loops).c_str(), stderr);
 }
 
 std::string Runnable::to_text() const {

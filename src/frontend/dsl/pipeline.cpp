@@ -174,7 +174,16 @@ std::vector<Func> Pipeline::outputs() const {
 }
 
 Func Pipeline::get_func(size_t index) const {
-  const std::vector<FuncPtr> funcs = dsl::funcs_in_order(pipeline_state()->outputs);
+  std::vector<FuncPtr> funcs;
+  for (const FuncPtr& func : dsl::funcs_in_order(pipeline_state()->outputs)) {
+    // Halide has a Func between a buffer and its boundary condition, which its schedules count.
+    if (func->bounds_an_input) {
+      Func unused("lambda");
+      unused(func->args) = cast(func->types[0], 0);
+      funcs.push_back(Access::func(unused));
+    }
+    funcs.push_back(func);
+  }
   if (index >= funcs.size())
     fail("the pipeline has ", rules::count_of(funcs.size(), "Func"), ", so no Func ", index, ".");
   return Access::func(funcs[index]);

@@ -81,6 +81,7 @@ struct FuncState : Entity {
   bool used = false;
   /// A pure definition that leaves some elements undefined is kept as the first update.
   bool starts_as_update = false;
+  bool bounds_an_input = false;  // it is a boundary condition right over a buffer
 
   std::vector<RecordedDirective> directives;
   /// Those made by `in`, `clone_in` and `rfactor`. Their handles share this Func's count.

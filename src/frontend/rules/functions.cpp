@@ -71,7 +71,7 @@ Expr rescale_weight(Type type, const Expr& weight) {
   }
   if (from == type) return weight;
   if (from.bits() > type.bits()) {
-    return cast(type, binary(Op::Shr, weight, Operand::literal(from.bits() - type.bits())));
+    return cast(type, binary(Op::Div, weight, binary(Op::Div, highest_of(from), highest_of(type))));
   }
   const int64_t factor = highest_of(type)->index / highest_of(from)->index;
   return binary(Op::Mul, cast(type, weight), ir::make_int(type, factor));
@@ -251,7 +251,9 @@ Expr random(Type type, const Expr& seed, int64_t call_site) {
     if (seed.type().is_float() || seed.type().bits() > 32) {
       fail("a random seed must be an integer of up to 32 bits, but it is ", seed.type(), ".");
     }
-    start = cast(Int(32), seed);
+    // Small seeds would otherwise cancel the small differences between call sites.
+    start =
+        cast(Int(32), binary(Op::Mul, cast(UInt(32), seed), ir::make_int(UInt(32), 0x85EBCA6B)));
   }
   Expr bits = ir::make({.op = Op::Random, .type = UInt(32), .args = {start}, .index = ~call_site});
   if (type.is_uint()) return bits;
