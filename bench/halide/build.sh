@@ -3,6 +3,7 @@
 # FOLDER (default: build/halide-bench). It needs no GPU. FOLDER/run.sh then needs nothing else.
 #
 #   bench/halide/build.sh [FOLDER]      CAPABILITY=90 names the GPU that Bromide compiles for.
+#                                       DEVICE=cpu takes the CPU schedules, for this machine.
 #
 # A compile time is the CPU time, user and system, of one run of the generator with its children.
 # Halide's covers lowering, LLVM for the host code, and PTX. It leaves out Halide's runtime, and the
@@ -18,12 +19,13 @@ workloads=(blur unsharp harris stencil_chain hist max_filter nl_means iir_blur c
 # SSE 4.1 keeps the host code portable. 8.6 is the highest capability that Halide 21 names.
 halide_target=x86-64-linux-sse41-cuda-cuda_capability_86
 bromide_target=host-cuda-cuda_capability_${CAPABILITY:-90}
+if [[ ${DEVICE:-} == cpu ]]; then halide_target=host bromide_target=host; fi
 
 ninja -C "$build" -j1 example_generators bromide_lib_runtime
 peer_link "$peer/generators" "$root"/examples/generators/*.cpp "$halide/lib64/libHalide_GenGen.a"
 # Halide's libraries are kept until the generators change.
-theirs=$peer/bench-$(cat "$root"/examples/generators/*.cpp | sha256sum | cut -c1-12)
-ours=$build/halide-bench
+theirs=$peer/bench${DEVICE:-}-$(cat "$root"/examples/generators/*.cpp | sha256sum | cut -c1-12)
+ours=$build/halide-bench${DEVICE:-}
 mkdir -p "$out" "$theirs" "$ours"
 
 # timed FILE COMMAND...: writes the command's CPU seconds into FILE.
@@ -49,4 +51,4 @@ link=(c++ -std=c++17 -O1 -s "$root/bench/halide/driver.cpp")
 "${link[@]}" -I"$root/include" -I"$root/include/bromide/compat" -o "$out/bromide" \
   "$ours"/*.a "$build/lib/libbromide_runtime.a" -pthread -ldl
 cp "$root/bench/halide/run.sh" "$out"
-echo "On a machine with an NVIDIA GPU, run $out/run.sh"
+echo "On a machine with that device, run $out/run.sh"

@@ -129,8 +129,16 @@ class KernelFormer {
     return launch(std::move(nest), LoopKind::Parallel, 1);
   }
 
+  // A serial loop between the block loops of one stage goes inside them.
+  Stmt with_blocks_outermost(const Stmt& s) const {
+    if (s->body.size() != 1 || (s->kind != StmtKind::For && s->kind != StmtKind::If)) return s;
+    const Stmt result = ir::with_body(s, {with_blocks_outermost(s->body[0])});
+    const bool is_in_turn = s->is_loop(LoopKind::Serial) || s->is_loop(LoopKind::Unrolled);
+    return is_in_turn ? moved_inside(result, LoopKind::GpuBlock) : result;
+  }
+
   Stmt gpu_launch(const Stmt& s) {
-    LoopNest nest = grid_loops(s, LoopKind::GpuBlock);
+    LoopNest nest = grid_loops(with_blocks_outermost(s), LoopKind::GpuBlock);
     const Stmt body =
         ir::rewrite_stmts(nest.body, [&](const Stmt& inner) { return in_kernel(inner); });
     nest.body = in_phases(body);
@@ -175,12 +183,20 @@ class KernelFormer {
     if (loop->label.empty() || loop->carries ||
         (loop->loop != LoopKind::Unrolled && !is_reduction(loop)))
       return loop;
-    LoopNest nest = peel_loops(loop->body[0], LoopKind::GpuThread);
-    for (const Stmt& threads : nest.loops) {
-      if (threads->label != loop->label || threads->stage != loop->stage ||
-          !ir::as_int(threads->exprs[0]) || is_reduction(threads)) {
+    return moved_inside(loop, LoopKind::GpuThread);
+  }
+
+  // Exchanges `loop` with the nest of that kind in it, if that nest runs over the stage's pure
+  // Vars.
+  Stmt moved_inside(const Stmt& loop, LoopKind kind) const {
+    LoopNest nest = peel_loops(loop->body[0], kind);
+    for (const Stmt& inner : nest.loops) {
+      const Expr& extent = inner->exprs[0];
+      const bool is_fixed =
+          kind == LoopKind::GpuBlock ? ir::is_uniform(extent) : extent.op() == ir::Op::Const;
+      if (inner->label != loop->label || inner->stage != loop->stage || !is_fixed ||
+          is_reduction(inner))
         return loop;
-      }
     }
     if (nest.loops.empty() || loop->exprs[0]->reads_memory) return loop;
     nest.body = ir::with_body(loop, {nest.body});

@@ -105,10 +105,16 @@ class NestBuilder {
 
   void make_counters() {
     for (const schedule::Loop& loop : schedule_.loops) {
-      const LoopKind kind = kind_on_device(loop.kind);
+      LoopKind kind = kind_on_device(loop.kind);
       const Expr& exact = extents_.at(loop.id);
       const auto limit = simplify_.upper_limit(exact);
-      const bool expands = kind == LoopKind::Unrolled || kind == LoopKind::Vector;
+      bool expands = kind == LoopKind::Unrolled || kind == LoopKind::Vector;
+      // A tile's extent may be a constant that is merely beyond proof here.
+      if (expands && !limit &&
+          program_.scheduled.funcs.at(func_.name).compute.kind != schedule::Level::Kind::Root) {
+        kind = LoopKind::Serial;
+        expands = false;
+      }
       if (expands && (!limit || *limit > kLongestUnrolledLoop)) {
         ir::fail_at(loop.location,
                     concat("'", loop.name, "' of '", func_.name, "' cannot be ",

@@ -179,6 +179,9 @@ BROMIDE_ON_EACH_TARGET(Answers);
 
 TEST_P(Answers, OfTheKernelsAbove) {
   for (const std::string& source : {kThreeSharedTiles, kOwnedSum, kVectors}) expect_right(source);
+  if (is_standin()) {  // a serial loop between the blocks
+    expect_right(kSum + "out.split(y, yo, yi, 3).gpu_tile(x, xi, 8).gpu_blocks(yo)");
+  }
   if (backend() == Backend::Cpu) expect_right(kSliding + "c.fold_storage(y, 3)");
 }
 
