@@ -63,7 +63,7 @@ Buffer<T> picture(const std::vector<int>& extents, float range = 1, unsigned see
 
 // `tolerance` is a share of the largest value.
 template <typename T>
-const char* check(const std::string& name, const Buffer<T>& out, double tolerance) {
+std::string check(const std::string& name, const Buffer<T>& out, double tolerance) {
   const T* values = out.data();
   std::vector<T> other(out.number_of_elements());
   const auto bytes = static_cast<std::streamsize>(other.size() * sizeof(T));
@@ -74,10 +74,14 @@ const char* check(const std::string& name, const Buffer<T>& out, double toleranc
   }
   double largest = 0;
   for (const T value : other) largest = std::max(largest, std::abs(static_cast<double>(value)));
+  size_t beyond = 0;
+  double widest = 0;
   for (size_t i = 0; i < other.size(); ++i) {
     const double gap = std::abs(static_cast<double>(values[i]) - other[i]);
-    if (!(gap <= tolerance * largest)) return "DIFFERENT";
+    if (!(gap <= tolerance * largest)) ++beyond;
+    widest = std::max(widest, gap);
   }
+  if (beyond > 0) return "DIFFERENT:" + std::to_string(beyond) + ",by:" + std::to_string(widest);
   return largest > 0 ? "same" : "EMPTY";
 }
 
@@ -97,7 +101,7 @@ void measure(const char* name, const std::vector<int>& extents, double tolerance
   for (int batch = 0; batch < 5; ++batch) best = std::min(best, seconds_for(calls));
   out.copy_to_host();
   std::printf("%s %.1f %.1f %s\n", name, best * 1e6, first * 1e3,
-              failed ? "FAILED" : check(name, out, tolerance));
+              failed ? "FAILED" : check(name, out, tolerance).c_str());
   std::fflush(stdout);
 }
 

@@ -4,6 +4,7 @@
 #include "rewrite/factor_stencil.h"
 #include "rewrite/hoist_interpolation.h"
 #include "rewrite/inline_updates.h"
+#include "rewrite/join.h"
 #include "rewrite/merge_reduction.h"
 #include "schedule/schedule.h"
 #include "support/text.h"
@@ -50,6 +51,15 @@ ir::Schedule rewrite_at_random(ir::Pipeline& pipeline, Dice& dice, bool may_reor
         apply({.func = func.name, .stage = 1, .method = "merge_reduction"});
     } else if (func.has_updates() && dice.chance(10)) {
       apply({.func = func.name, .method = "separate"});
+    }
+  }
+  for (const ir::Func& first : pipeline.funcs) {
+    for (const ir::Func* second = pipeline.funcs.data(); second != &first; ++second) {
+      const ir::Pipeline& now = scheduled.pipeline;
+      if (rewrite::can_join(now, *now.find_func(first.name), *now.find_func(second->name)) &&
+          dice.chance(first.has_updates() ? 50 : 8))
+        apply(
+            {.func = first.name, .method = "join", .args = {ir::DirectiveArg::name(second->name)}});
     }
   }
   for (const ir::Input& input : pipeline.inputs) {

@@ -498,6 +498,8 @@ RandomSchedule random_schedule(const ir::Pipeline& pipeline, uint64_t seed, int 
   const std::string file = text::print_schedule(all, pipeline);
   std::set<std::string> methods;
   for (const ir::Directive& directive : all) methods.insert(directive.method);
+  // Joined Funcs are both computed wherever either is needed, which may take more of an input.
+  has_conditions |= methods.contains("join");
   // The first line is the format's version.
   return {file.substr(file.find('\n') + 1), has_conditions, methods};
 }

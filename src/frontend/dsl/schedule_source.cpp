@@ -123,13 +123,13 @@ class SourceWriter {
                     join(args[0].items, "}, {", [&](const auto& arg) { return pair(arg.items); }),
                     "}}");
     }
-    const bool wraps = method == "in" || method == "clone_in";
+    const bool takes_funcs = method == "in" || method == "clone_in" || method == "join";
     const bool places = method == "compute_at" || method == "store_at" || method == "hoist_storage";
     std::vector<std::string> spelled;
     for (const DirectiveArg& arg : args)
-      spelled.push_back(argument(arg, wraps || (places && spelled.empty())));
+      spelled.push_back(argument(arg, takes_funcs || (places && spelled.empty())));
     const std::string list = join(spelled, ", ");
-    if (wraps && args.size() > 1) return concat('{', list, '}');
+    if (takes_funcs && args.size() > 1) return concat('{', list, '}');
     return places && args.size() == 3 ? concat("LoopLevel(", list, ')') : list;
   }
 
