@@ -489,7 +489,7 @@ class WarpProduct : public Generator<WarpProduct> {
     RDom r(0, 64);
     total(x, y) += a(x, r) * b(r, y);
     out(x, y) = total(x, y);
-    for (OutputImageParam side : std::vector<OutputImageParam>{a, b, out})
+    for (const OutputImageParam& side : std::vector<OutputImageParam>{a, b, out})
       side.dim(0).set_bounds(0, 64).dim(1).set_bounds(0, 64).set_stride(64);
 
     const bool has_lanes = get_target().has_feature(Target::CUDA);

@@ -151,7 +151,7 @@ PROGRAM(float_functions, OnCpuAndGpu) {
 PROGRAM(refused_expressions, Once) {
   KEEP_REFUSAL(u8(1) + 300);
   KEEP_REFUSAL(u8(1) + (-1));
-  KEEP_REFUSAL(u8(x) < 256);
+  keep_refusal("u8(x) < 256", [] { static_cast<void>(u8(x) < 256); });
   KEEP_REFUSAL(u8(1) & i8(1));
   KEEP_REFUSAL(clamp(u8(9), 0, 300));
   KEEP_REFUSAL(clamp(x, 0.5f, 2.0f));
@@ -310,7 +310,8 @@ PROGRAM(boundaries, OnCpuAndGpu) {
 PROGRAM(random_numbers, Once) {
   const Expr e = random_float(), seeded = random_float(3);
   Func draws, summary;
-  draws(x) = {e, e - e, seeded, random_int(), random_uint()};
+  const Expr& again = e;
+  draws(x) = {e, e - again, seeded, random_int(), random_uint()};
   RDom r(0, 4096);
   summary() = {minimum(draws(r)[0]) >= 0 && maximum(draws(r)[0]) < 1,
                maximum(abs(draws(r)[1])),
@@ -321,9 +322,9 @@ PROGRAM(random_numbers, Once) {
   keep("summary", summary.realize());
   const Buffer<float> serial = draws.realize({64})[0];
   draws.vectorize(x, 8).parallel(x);
-  Pipeline again(draws);
-  again.invalidate_cache();
-  const Buffer<float> parallel = again.realize({64})[0];
+  Pipeline pipeline(draws);
+  pipeline.invalidate_cache();
+  const Buffer<float> parallel = pipeline.realize({64})[0];
   KEEP_NUMBER(std::equal(serial.begin(), serial.end(), parallel.begin()));
 }
 
