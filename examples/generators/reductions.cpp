@@ -56,8 +56,8 @@ class Hist : public Generator<Hist> {
       out.gpu_tile(x, y, tx, ty, 128, 4);
     } else {
       const int lanes = natural_vector_size<int>();
-      partial.compute_root().vectorize(x, lanes).update().vectorize(x, lanes).parallel(strip);
-      partial.update().reorder(x, ri);
+      partial.compute_root().vectorize(x, lanes);
+      partial.update().reorder(x, ri, strip).vectorize(x, lanes).parallel(strip);
       row_count.compute_at(partial, ri).vectorize(x, lanes);
       count.compute_root().vectorize(x, lanes).update().vectorize(x, lanes);
       cdf.compute_root();
