@@ -150,7 +150,8 @@ class KernelPlanner::Kernel {
   void keep_if_best(const Choice& choice, KernelPlan candidate, bool is_sound) {
     const BlockShape& shape = candidate.blocks.shape;
     uint64_t identity = hash_combine(key_, &choice - root_choices_.data());
-    for (const int threads : shape.threads) identity = hash_combine(identity, threads * shape.size);
+    for (const int64_t threads : shape.threads)
+      identity = hash_combine(identity, threads * shape.size);
     candidate.microseconds *=
         disturbance(planner_.variation_, identity) * disturbance(planner_.variation_, key_);
     // If nothing is sensible, the least code is the safest.
