@@ -8,12 +8,13 @@ build_packages=(
   g++ cmake ninja-build ccache pkg-config
   libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libdlpack-dev opencl-c-headers
   libflatbuffers-dev flatbuffers-compiler
-  libpng-dev libjpeg62-turbo-dev libzip-dev zlib1g-dev
+  libpng-dev libjpeg62-turbo-dev libzip-dev zlib1g-dev libsqlite3-dev libxgboost0
 )
 test_packages=(
   libgtest-dev libgmock-dev librapidcheck-dev mold
   ocl-icd-libopencl1 pocl-opencl-icd oclgrind
   clang-19 libclang-rt-19-dev clang-format-19 clang-tidy-19 clang-tools-19
+  openssh-client openssh-server
   python3 python3-venv
 )
 python_tools=(ruff==0.17.8 mypy==2.5.0)
@@ -38,6 +39,10 @@ install_packages() {
 
   echo "Installing missing Debian packages: ${missing[*]}"
   [ "$(id -u)" = 0 ] || as_root=(sudo)
+  # The tests start a server of their own on loopback. This file keeps the system's from starting.
+  if [[ " ${missing[*]} " == *" openssh-server "* ]]; then
+    "${as_root[@]}" install -D -m 644 /dev/null /etc/ssh/sshd_not_to_be_run
+  fi
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null

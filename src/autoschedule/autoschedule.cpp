@@ -9,6 +9,7 @@
 #include "autoschedule/layouts.h"
 #include "autoschedule/reshape.h"
 #include "autoschedule/staged_updates.h"
+#include "autoschedule/structure.h"
 #include "autoschedule/write_kernels.h"
 #include "ir/build.h"
 #include "schedule/variants.h"
@@ -44,16 +45,29 @@ Attempt attempt(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const 
   const auto model = options.device.is_gpu() ? gpu_cost_model(graph, draft.options.device)
                                              : cpu_cost_model(graph, options.device);
   KernelPlanner planner(graph, *model, options.variation);
-  write_kernels(draft, graph, search_fusion(graph, planner), planner);
-  return {{.schedule = draft.directives(), .kernels = std::move(draft.forecasts)}, has_alternative};
+  write_kernels(draft, graph, search_fusion(graph, planner, draft.choices), planner);
+  return {{.schedule = draft.directives(),
+           .kernels = std::move(draft.forecasts),
+           .decisions = std::move(draft.choices.made)},
+          has_alternative};
 }
 
 Result schedule_variant(const ir::Pipeline& pipeline, const ir::Schedule& pinned,
                         const Options& options, analysis::Estimator& estimate) {
-  const Attempt expanded = attempt(pipeline, pinned, options, estimate, false);
-  if (!expanded.has_alternative) return expanded.result;
-  const Attempt looped = attempt(pipeline, pinned, options, estimate, true);
-  return looped.microseconds() < expanded.microseconds() ? looped.result : expanded.result;
+  const Question question{
+      .kind = "volume_loops", .structure = structure_of(pipeline), .knobs = {"on"}};
+  Choices choices(options.advisor);
+  bool has_choice = true;
+  Result result = *choices.pick<Result>(question, [&](Menu<Result>& menu) {
+    for (const int keeps_loops : {0, 1}) {
+      if (!has_choice || !menu.wants({keeps_loops})) continue;
+      const Attempt tried = attempt(pipeline, pinned, options, estimate, keeps_loops != 0);
+      has_choice = tried.has_alternative || keeps_loops != 0;
+      menu.add({keeps_loops}, tried.microseconds(), tried.result);
+    }
+  });
+  if (has_choice) result.decisions.insert(result.decisions.begin(), choices.made[0]);
+  return result;
 }
 
 // The parameters that set the length of a loop or the extent of a scatter, and whose usual value is
@@ -99,7 +113,9 @@ Result schedule(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const 
       result.notes.emplace_back("The schedule has when() sections, so it is taken as complete.");
       return;
     }
-    result = schedule_variant(pipeline, pinned, options, estimate);
+    result = options.usual_only && !parameters.empty()
+                 ? Result{.schedule = pinned}
+                 : schedule_variant(pipeline, pinned, options, estimate);
     if (!parameters.empty()) {
       std::vector<Expr> conditions;
       for (const auto& [name, value] : parameters)

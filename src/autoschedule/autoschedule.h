@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "autoschedule/choices.h"
 #include "ir/device_profile.h"
 #include "ir/directive.h"
 #include "ir/estimates.h"
@@ -18,6 +19,11 @@ struct Options {
   /// 0 takes the cost model at its word. Any other value disturbs its predictions a little, in its
   /// own way, and so gives another schedule that is worth measuring.
   uint64_t variation = 0;
+  /// Answers decisions in the model's place. It must outlive the call.
+  const Advisor* advisor = nullptr;
+  /// Leaves the `otherwise` section empty, for a caller that runs only the parameters' usual
+  /// values.
+  bool usual_only = false;
 };
 
 /// What the cost model expects of one kernel, at the estimated sizes.
@@ -35,6 +41,8 @@ struct Result {
   std::vector<std::string> notes;
   /// Producers first, and for the usual values of parameters. Pinned kernels are left out.
   std::vector<KernelForecast> kernels;
+  /// In the order in which they were made, and for the usual values of parameters.
+  std::vector<Decision> decisions;
 };
 
 /// Leaves every Func that `pinned` mentions as it is, and chooses the rest. The result is legal for

@@ -62,6 +62,9 @@ class CostModel {
   /// Likewise for blocks that take whole rows, as a reduction along them needs.
   virtual std::vector<BlockShape> row_shapes(const Node& root, const RegisterTile& tile) const = 0;
 
+  /// The same model with more tiles and shapes, which are worth measuring but not trusting it on.
+  virtual std::unique_ptr<CostModel> widened() const = 0;
+
   /// The lanes that can exchange registers; 0 if none can.
   virtual int lane_count() const { return 0; }
 

@@ -19,15 +19,19 @@ constexpr double kRowStartCycles = 12, kDistantRowCycles = 40;
 
 class CpuCostModel final : public CostModel {
  public:
-  CpuCostModel(const Graph& graph, const ir::DeviceProfile& device)
-      : graph_(graph), device_(device), lanes_(device.cpu_vector_bytes / 4.0) {}
+  CpuCostModel(const Graph& graph, const ir::DeviceProfile& device, bool is_wide = false)
+      : graph_(graph), device_(device), lanes_(device.cpu_vector_bytes / 4.0), is_wide_(is_wide) {}
+
+  std::unique_ptr<CostModel> widened() const override {
+    return std::make_unique<CpuCostModel>(graph_, device_, true);
+  }
 
   std::vector<RegisterTile> register_tiles(const Node& node, bool has_reduction) const override {
     std::vector<RegisterTile> tiles;
     for (RegisterTile tile : base_tiles(node, 5, has_reduction)) {
       for (const int rows : {1, 2, 4, 8}) {
         if (rows > 1 && (tile.row_dim < 0 || 2 * rows > node.shape[tile.row_dim].extent ||
-                         (rows == 8 && !has_reduction)))
+                         (rows == 8 && !has_reduction && !is_wide_)))
           continue;
         if (tile.row_dim >= 0) tile.extents[tile.row_dim] = rows;
         if (tile.points() <= 32 || rows == 1) tiles.push_back(tile);
@@ -46,10 +50,11 @@ class CpuCostModel final : public CostModel {
   std::vector<BlockShape> block_shapes(const Node& root, const RegisterTile& tile,
                                        bool has_phases) const override {
     std::vector<BlockShape> shapes;
-    for (const int width :
-         has_phases ? std::vector{512, 256, 2048, 128, 64} : std::vector{4096, 256, 64}) {
+    for (const int width : is_wide_     ? std::vector{4096, 2048, 1024, 512, 256, 128, 64}
+                           : has_phases ? std::vector{512, 256, 2048, 128, 64}
+                                        : std::vector{4096, 256, 64}) {
       for (const int height :
-           has_phases ? std::vector{32, 16, 64, 128, 8, 4} : std::vector{8, 32}) {
+           has_phases || is_wide_ ? std::vector{32, 16, 64, 128, 8, 4} : std::vector{8, 32}) {
         std::vector<int> shape(root.shape.size(), 1);
         if (tile.lane_dim >= 0) {
           const int64_t extent = root.shape[tile.lane_dim].extent;
@@ -181,6 +186,7 @@ class CpuCostModel final : public CostModel {
   const Graph& graph_;
   ir::DeviceProfile device_;
   double lanes_;
+  bool is_wide_;
 };
 
 }  // namespace

@@ -32,6 +32,7 @@ bool is_fact(const ir::Directive& directive) {
 
 Draft::Draft(const ir::Pipeline& original, const ir::Schedule& pinned, const Options& options)
     : options(with_safe_blocks(options)),
+      choices(options.advisor),
       scheduled_(schedule::apply(original, pinned)),
       directives_(pinned) {
   for (const ir::Directive& directive : pinned) {

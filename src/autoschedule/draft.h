@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "autoschedule/autoschedule.h"
+#include "autoschedule/menu.h"
 #include "schedule/schedule.h"
 
 namespace bromide::autoschedule {
@@ -18,6 +19,7 @@ class Draft {
 
   const Options options;
   std::vector<KernelForecast> forecasts;
+  Choices choices;
 
   const ir::Pipeline& pipeline() const { return scheduled_.pipeline; }
   const ir::Func& func(const std::string& name) const { return *pipeline().find_func(name); }

@@ -1,7 +1,10 @@
 #include "autoschedule/fusion.h"
 
 #include "autoschedule/ordering.h"
+#include "autoschedule/structure.h"
 #include "autoschedule/uses.h"
+#include "support/hash.h"
+#include "support/text.h"
 
 namespace bromide::autoschedule {
 namespace {
@@ -44,8 +47,48 @@ class Search {
     return beam[0].places;
   }
 
+  // Nothing unless each place is possible and each kernel has a sensible plan.
+  std::optional<Places> checked(const std::vector<int>& nodes, const Values& values) {
+    Places places(graph_.size(), Place::Root);
+    for (size_t i = nodes.size(); i-- > 0;) {
+      const std::vector<Place> possible = possible_places(graph_, places, nodes[i]);
+      const auto found = std::find_if(possible.begin(), possible.end(), [&](Place place) {
+        return static_cast<int64_t>(place) == values[i];
+      });
+      if (found == possible.end()) return std::nullopt;
+      places[nodes[i]] = *found;
+    }
+    return total_time(places) < kRejected ? std::optional(places) : std::nullopt;
+  }
+
+  double total_time(const Places& places) {
+    std::set<int> kernels;
+    for (int id = 0; id < size(); ++id) {
+      if (graph_[id].kind != Node::Kind::Buffer) kernels.insert(id);
+    }
+    return time_of(places, kernels);
+  }
+
+  std::vector<State> neighbours(const State& state) {
+    std::vector<State> found;
+    for (int id = size() - 1; id >= 0; --id) {
+      for (const Place place : options(state.places, id)) {
+        if (place == state.places[id]) continue;
+        found.push_back(moved(state, id, place));
+        if (place == Place::Root) found.push_back(with_producers_revised(found.back(), id));
+      }
+    }
+    return found;
+  }
+
  private:
   int size() const { return static_cast<int>(graph_.size()); }
+
+  // A variation may prefer small kernels throughout, which no move of one Func leads to.
+  size_t most_phases() const {
+    const uint64_t variation = planner_.variation();
+    return variation % 2 == 0 ? kMostPhases : 1 + variation / 2 % 6;
+  }
 
   bool is_over_budget(int funcs) const {
     return planner_.funcs_counted() > kCountsForEachFunc * funcs;
@@ -55,7 +98,7 @@ class Search {
     std::vector<Place> possible = possible_places(graph_, places, id);
     if (std::any_of(possible.begin(), possible.end(), is_phase) &&
         planner_.sketch(places, *uses_of(graph_, places, id).kernels.begin()).phases.size() >=
-            kMostPhases) {
+            most_phases()) {
       std::erase_if(possible, is_phase);
     }
     return possible;
@@ -128,10 +171,44 @@ class Search {
   KernelPlanner& planner_;
 };
 
+// It has a knob for each of `movable`.
+Question fusion_question(const Graph& graph, std::vector<int>& movable) {
+  Question question{.kind = "fusion"};
+  for (int id = 0; id < std::ssize(graph); ++id) {
+    const Node& node = graph[id];
+    question.structure = hash_combine(question.structure, node.structure);
+    for (const int producer : node.producers)
+      question.structure = hash_combine(question.structure, producer);
+    if (node.is_output) question.sizes = extents_of(node.shape);
+    if (node.is_output || (node.kind != Node::Kind::Pure && node.kind != Node::Kind::Accumulated))
+      continue;
+    question.knobs.push_back(concat("place", movable.size()));
+    movable.push_back(id);
+  }
+  return question;
+}
+
 }  // namespace
 
-Places search_fusion(const Graph& graph, KernelPlanner& planner) {
-  return Search(graph, planner).run();
+Places search_fusion(const Graph& graph, KernelPlanner& planner, Choices& choices) {
+  std::vector<int> movable;
+  const Question question = fusion_question(graph, movable);
+  const auto values_of = [&](const Places& places) {
+    Values values;
+    for (const int id : movable) values.push_back(static_cast<int64_t>(places[id]));
+    return values;
+  };
+  Search search(graph, planner);
+  std::optional<Places> places;
+  return *choices.pick<Places>(question, [&](Menu<Places>& menu) {
+    if (const std::optional<Values> asked = menu.asked()) places = search.checked(movable, *asked);
+    if (!places) places = search.run();
+    const State state{*places, menu.is_listing() ? search.total_time(*places) : 0};
+    menu.add(values_of(state.places), state.microseconds, state.places);
+    if (!menu.is_listing()) return;
+    for (const State& next : search.neighbours(state))
+      menu.add_extra(values_of(next.places), next.microseconds, next.places);
+  });
 }
 
 }  // namespace bromide::autoschedule

@@ -6,7 +6,8 @@
 namespace bromide::autoschedule {
 
 /// A beam search that places one Func at a time, consumers first. Those not yet placed count as
-/// kernels of their own.
-Places search_fusion(const Graph& graph, KernelPlanner& planner);
+/// kernels of their own. The result is one decision, with a knob for each Func, whose alternatives
+/// are the moves of one Func.
+Places search_fusion(const Graph& graph, KernelPlanner& planner, Choices& choices);
 
 }  // namespace bromide::autoschedule

@@ -14,19 +14,24 @@ constexpr double kMostPointsOfRows = 2048;
 
 class GpuCostModel final : public CostModel {
  public:
-  GpuCostModel(const Graph& graph, const ir::DeviceProfile& device)
-      : graph_(graph), device_(device) {}
+  GpuCostModel(const Graph& graph, const ir::DeviceProfile& device, bool is_wide = false)
+      : graph_(graph), device_(device), is_wide_(is_wide) {}
+
+  std::unique_ptr<CostModel> widened() const override {
+    return std::make_unique<GpuCostModel>(graph_, device_, true);
+  }
 
   std::vector<RegisterTile> register_tiles(const Node& node, bool has_reduction) const override {
     std::vector<RegisterTile> tiles;
     const int narrowest = *std::min_element(node.element_bytes.begin(), node.element_bytes.end());
     for (RegisterTile tile : base_tiles(node, 5, has_reduction)) {
       for (const int lanes : {1, 2, 4, 8, 16}) {
-        for (const int rows : {1, 2, 4, 5, 8, 10}) {
+        for (const int rows : {1, 2, 3, 4, 5, 6, 8, 10, 12, 16}) {
+          if (!is_wide_ && (rows % 3 == 0 || rows == 16)) continue;
           if (rows % 5 == 0 && (!has_reduction || !divides(node, tile.row_dim, rows))) continue;
           if (!fits(node, tile.lane_dim, lanes) || !fits(node, tile.row_dim, rows)) continue;
           if (lanes * narrowest > (has_reduction ? 32 : 16) ||
-              (lanes == 2 && rows > 2 && !has_reduction))
+              (lanes == 2 && rows > 2 && !has_reduction && !is_wide_))
             continue;
           if (tile.lane_dim >= 0) tile.extents[tile.lane_dim] = lanes;
           if (tile.row_dim >= 0) tile.extents[tile.row_dim] = rows;
@@ -49,8 +54,11 @@ class GpuCostModel final : public CostModel {
       if (std::find(order.begin(), order.end(), d) == order.end()) order.push_back(d);
     }
     std::vector<BlockShape> shapes;
-    for (const int total : has_phases ? std::vector{128, 256, 64} : std::vector{128, 64, 32}) {
-      for (const int width : {32, 16, 8, 128}) {
+    for (const int total : is_wide_     ? std::vector{128, 256, 64, 512, 32}
+                           : has_phases ? std::vector{128, 256, 64}
+                                        : std::vector{128, 64, 32}) {
+      for (const int width : {32, 16, 8, 128, 64}) {
+        if (width == 64 && !is_wide_) continue;
         std::vector<int> shape(root.shape.size(), 1);
         int left = std::min(total, device_.max_block_threads);
         for (const int d : order) {
@@ -219,6 +227,7 @@ class GpuCostModel final : public CostModel {
 
   const Graph& graph_;
   ir::DeviceProfile device_;
+  bool is_wide_;
 };
 
 }  // namespace

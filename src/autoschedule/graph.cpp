@@ -8,6 +8,7 @@
 #include "autoschedule/obvious_inlining.h"
 #include "autoschedule/operation_cost.h"
 #include "autoschedule/ordering.h"
+#include "autoschedule/structure.h"
 #include "ir/build.h"
 #include "rewrite/edit.h"
 
@@ -39,6 +40,10 @@ class GraphBuilder {
                            : staged.contains(func.name) ? Node::Kind::Staged
                            : func.has_updates()         ? Node::Kind::Accumulated
                                                         : Node::Kind::Pure;
+      const Node::Kind kind = graph_.back().kind;
+      graph_.back().structure = structure_of(func, kind == Node::Kind::Settled  ? 0
+                                                   : kind == Node::Kind::Staged ? 1
+                                                                                : SIZE_MAX);
     }
     for (int id = static_cast<int>(graph_.size()) - 1; id >= 0; --id) {
       const Node& node = graph_[id];

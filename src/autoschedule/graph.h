@@ -53,6 +53,7 @@ struct Node {
   std::vector<Stage> stages;
   std::vector<int> producers, consumers;
   std::vector<int> storage_order;  // innermost first
+  uint64_t structure = 0;          // of the definitions whose loops are still to be chosen
 
   bool is_output = false;
   double outside = 0;  // the share of its points that a boundary condition supplies

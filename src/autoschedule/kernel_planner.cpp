@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "autoschedule/kernel_knobs.h"
 #include "autoschedule/tile_boxes.h"
 #include "autoschedule/uses.h"
 #include "support/hash.h"
@@ -11,7 +12,7 @@
 namespace bromide::autoschedule {
 namespace {
 
-constexpr double kRejected = 1e12;
+constexpr int kPhasePoints[] = {0, 1, 4, 8, 16, 32};  // see tile_values
 constexpr double kSectorBytes = 32;
 constexpr double kCopiesOfSettledCode = 32;
 constexpr double kFewestPointsInLanes = 16, kMostPointsInLanes = 128;
@@ -66,9 +67,25 @@ class KernelPlanner::Kernel {
     }
   }
 
-  KernelPlan try_all() {
+  void try_all() {
     for (const Choice& choice : root_choices_) try_shapes(choice);
     try_lanes(1);
+  }
+
+  void offer(Menu<KernelPlan>& menu, bool as_extras) {
+    menu_ = &menu;
+    offers_extras_ = as_extras;
+    try_all();
+    menu_ = nullptr;
+  }
+
+  // With no plan, it takes the least bad.
+  KernelPlan settle_on(std::optional<KernelPlan> plan) {
+    if (plan) {
+      best_ = std::move(*plan);
+    } else {
+      try_all();
+    }
     if (root_.kind <= Node::Kind::Accumulated)
       best_.measures = model_.measures(places_, best_.phases, best_.blocks);
     return finished();
@@ -143,17 +160,36 @@ class KernelPlanner::Kernel {
   void consider(const Choice& choice, const BlockShape& shape) {
     const bool is_sound = choice.work.is_feasible && (shape.has_whole_rows || !needs_rows_) &&
                           (steppers_.empty() || can_step(choice, shape));
-    if (!is_sound && best_choice_ != nullptr) return;
-    keep_if_best(choice, evaluate(choice, shape), is_sound);
+    if (!is_sound && (best_choice_ != nullptr || menu_ != nullptr)) return;
+    if (menu_ == nullptr) return keep_if_best(choice, evaluate(choice, shape), is_sound);
+    const auto is_wanted = [&](int points) {
+      return menu_->wants(tile_values(choice.tile, shape, points));
+    };
+    if (std::none_of(std::begin(kPhasePoints), std::end(kPhasePoints), is_wanted)) return;
+    std::set<std::vector<RegisterTile>> seen;
+    for (const int points : kPhasePoints) {
+      if (points > 0 && (!offers_extras_ || phases_.empty())) break;
+      KernelPlan plan = evaluate(choice, shape, points);
+      std::vector<RegisterTile> tiles;
+      for (const Phase& phase : plan.phases) tiles.push_back(phase.tile);
+      if (seen.insert(tiles).second) keep_if_best(choice, std::move(plan), true, points);
+    }
   }
 
-  void keep_if_best(const Choice& choice, KernelPlan candidate, bool is_sound) {
+  void keep_if_best(const Choice& choice, KernelPlan candidate, bool is_sound,
+                    int phase_points = 0) {
     const BlockShape& shape = candidate.blocks.shape;
     uint64_t identity = hash_combine(key_, &choice - root_choices_.data());
     for (const int64_t threads : shape.threads)
       identity = hash_combine(identity, threads * shape.size);
     candidate.microseconds *=
         disturbance(planner_.variation_, identity) * disturbance(planner_.variation_, key_);
+    if (menu_ != nullptr) {
+      const double time = candidate.microseconds < kRejected ? candidate.microseconds : INFINITY;
+      Values values = tile_values(choice.tile, shape, phase_points);
+      return offers_extras_ ? menu_->add_extra(std::move(values), time, std::move(candidate))
+                            : menu_->add(std::move(values), time, std::move(candidate));
+    }
     // If nothing is sensible, the least code is the safest.
     if (!is_sound || !(candidate.microseconds < kRejected))
       candidate.microseconds = kRejected * (std::ssize(members_) + choice.tile.points() / 1000);
@@ -162,8 +198,8 @@ class KernelPlanner::Kernel {
     best_choice_ = &choice;
   }
 
-  Phase best_phase(const Inner& inner, Phase phase, const Blocks& blocks) {
-    uint64_t key = hash_combine(inner.key, blocks.shape.size);
+  Phase best_phase(const Inner& inner, Phase phase, const Blocks& blocks, int points) {
+    uint64_t key = hash_combine(hash_combine(inner.key, blocks.shape.size), points);
     for (const double extent : phase.extents)
       key = hash_combine(key, std::bit_cast<uint64_t>(extent));
     const Choice*& best = planner_.best_for_phase_[key];
@@ -176,7 +212,8 @@ class KernelPlanner::Kernel {
       const Choice& choice = (*inner.choices)[i];
       if (!choice.work.is_feasible && best != nullptr) continue;
       take(choice);
-      const double cost = model_.phase_cost(places_, phase, blocks) *
+      const double misses = points == 0 ? 0 : std::fabs(std::log2(choice.tile.points() / points));
+      const double cost = model_.phase_cost(places_, phase, blocks) * (1 + 10 * misses) *
                           disturbance(planner_.variation_, inner.key + i);
       if (cost >= least && best != nullptr) continue;
       best = &choice;
@@ -224,7 +261,7 @@ class KernelPlanner::Kernel {
     }
   }
 
-  KernelPlan evaluate(const Choice& choice, const BlockShape& shape) {
+  KernelPlan evaluate(const Choice& choice, const BlockShape& shape, int phase_points = 0) {
     std::vector<double> extents;
     for (int d = 0; d < root_.rank(); ++d)
       extents.push_back(shape.threads[d] * choice.tile.extents[d]);
@@ -248,7 +285,7 @@ class KernelPlanner::Kernel {
                   .extents = (is_stepped ? in_step : needed)[inner.member],
                   .repeats = is_stepped ? blocks.steps : 1};
       blocks.bytes_stored += bytes_of(graph_[id], phase.extents, 16);
-      plan.phases.push_back(best_phase(inner, std::move(phase), blocks));
+      plan.phases.push_back(best_phase(inner, std::move(phase), blocks, phase_points));
     }
     return with_time(std::move(plan), {members_[0], choice.tile, &choice.work, extents}, needed,
                      blocks);
@@ -348,7 +385,7 @@ class KernelPlanner::Kernel {
     // Settled loops are likely to be unrolled, with all that is inlined into them.
     if (root_.kind == Node::Kind::Settled)
       best_.microseconds *=
-          std::max(1.0, kCopiesOfSettledCode * best_choice_->work.code_size / kLargestTile);
+          std::max(1.0, kCopiesOfSettledCode * best_.phases.back().work->code_size / kLargestTile);
     best_.microseconds *= std::max(1.0, root_.is_output ? 0 : root_.bytes() / kComfortableBytes);
     best_.microseconds = best_.microseconds * root_.repeats + update_time();
     return std::move(best_);
@@ -368,6 +405,8 @@ class KernelPlanner::Kernel {
   bool needs_rows_ = false, has_reductions_ = false;
   KernelPlan best_;
   const Choice* best_choice_ = nullptr;
+  Menu<KernelPlan>* menu_ = nullptr;  // takes the plans instead of `best_`
+  bool offers_extras_ = false;
 };
 
 std::vector<int> KernelPlanner::reach(const Places& places, int node, bool through_phases) const {
@@ -417,9 +456,22 @@ const KernelPlanner::Choices& KernelPlanner::choices(const Places& places, int n
   return entry->second;
 }
 
-KernelPlan KernelPlanner::plan(const Places& places, int root) {
+KernelPlan KernelPlanner::plan(const Places& places, int root, autoschedule::Choices& decisions) {
   const std::vector<int> all = members(places, root);
-  return Kernel(*this, places, all).try_all();
+  Kernel kernel(*this, places, all);
+  const auto offer = [&](Menu<KernelPlan>& menu) {
+    kernel.offer(menu, false);
+    if (menu.is_thorough()) kernel.offer(menu, true);
+    if (!menu.is_thorough()) return;
+    if (!wide_) {
+      wide_model_ = model_.widened();
+      wide_ = std::make_unique<KernelPlanner>(graph_, *wide_model_, variation_);
+    }
+    Kernel(*wide_, places, all).offer(menu, true);
+  };
+  return kernel.settle_on(decisions.pick<KernelPlan>(
+      tile_question(graph_, places, all), offer,
+      [&](const KernelPlan& plan) { return model_.measures(places, plan.phases, plan.blocks); }));
 }
 
 const KernelPlan& KernelPlanner::sketch(const Places& places, int root) {

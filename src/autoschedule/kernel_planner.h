@@ -7,6 +7,9 @@
 
 namespace bromide::autoschedule {
 
+/// The time of a plan that the model finds senseless is at least this.
+inline constexpr double kRejected = 1e12;
+
 struct KernelPlan {
   double microseconds = 0;
   const char* limit = "";
@@ -23,7 +26,7 @@ class KernelPlanner {
 
   /// Tries every register tile with every shape of block. It always gives a plan, whose time is
   /// enormous if the model rejects every choice.
-  KernelPlan plan(const Places& places, int root);
+  KernelPlan plan(const Places& places, int root, autoschedule::Choices& decisions);
   /// A good plan, from far fewer tries. It is remembered.
   const KernelPlan& sketch(const Places& places, int root);
 
@@ -31,6 +34,7 @@ class KernelPlanner {
   std::vector<int> members(const Places& places, int node) const {
     return reach(places, node, true);
   }
+  uint64_t variation() const { return variation_; }
   /// How many kernels have been sketched.
   int effort() const { return static_cast<int>(sketches_.size()); }
   /// How many Funcs have had their work counted, again for each phase that they were inlined into.
@@ -57,6 +61,9 @@ class KernelPlanner {
   std::unordered_map<uint64_t, ThreadWork> work_in_lanes_;
   std::vector<RegisterTile> hints_;  // each root's tile in its latest sketch
   int funcs_counted_ = 0;
+  // For the plans that only a measurement can choose.
+  std::unique_ptr<CostModel> wide_model_;
+  std::unique_ptr<KernelPlanner> wide_;
 };
 
 }  // namespace bromide::autoschedule

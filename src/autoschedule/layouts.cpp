@@ -4,6 +4,7 @@
 
 #include "analysis/calls.h"
 #include "autoschedule/sizes.h"
+#include "autoschedule/structure.h"
 #include "ir/visit.h"
 
 namespace bromide::autoschedule {
@@ -60,7 +61,8 @@ void follow_layouts(Draft& draft, analysis::Estimator& estimate) {
     const auto has_a_say = [&](double size) { return size * kNegligible >= sizes[inner]; };
     if (inner == 0 || inner == func.rank() ||
         std::count_if(sizes.begin(), sizes.end(), has_a_say) > 1 ||
-        std::min(shapes.at(name)[0].extent, shapes.at(name)[inner].extent) < kShortestRow) {
+        std::min(shapes.at(name)[0].extent, shapes.at(name)[inner].extent) < kShortestRow ||
+        !draft.choices.agree(about(func, "transpose"), true)) {
       continue;
     }
     Names order{func.dims[inner].var};

@@ -7,6 +7,7 @@
 #include "autoschedule/families/host.h"
 #include "autoschedule/families/reduce.h"
 #include "autoschedule/sizes.h"
+#include "autoschedule/structure.h"
 #include "ir/build.h"
 #include "rewrite/factor_stencil.h"
 #include "rewrite/hoist_interpolation.h"
@@ -53,6 +54,9 @@ bool expand_short_updates(Draft& draft, bool keeps_volume_loops) {
     if (steps > kMostExpandedSteps || steps * nodes > kMostExpandedNodes) continue;
     const bool has_choice = steps >= kFewestLoopSteps && reads_volume(draft.pipeline(), func);
     if (has_choice && keeps_volume_loops) continue;
+    if (!has_choice && steps >= kFewestLoopSteps &&
+        !draft.choices.agree(about(func, "inline_updates"), true))
+      continue;
     had_choice = had_choice || has_choice;
     draft.at(name).call("inline_updates");
   }
@@ -82,7 +86,8 @@ void merge_bins(Draft& draft) {
           rewrite::mergeable_reduction(draft.pipeline(), draft.func(name), stage);
       if (inner != nullptr && inner->stages[1].args != inner->stages[0].args &&
           !draft.is_settled(inner->name) && readers_of(draft.pipeline(), inner->name).size() == 1 &&
-          (!inner->type().is_float() || draft.may_reorder_floats(name))) {
+          (!inner->type().is_float() || draft.may_reorder_floats(name)) &&
+          draft.choices.agree(about(draft.func(name), "merge_reduction"), true)) {
         draft.at(name, stage).call("merge_reduction");
       }
     }
@@ -116,7 +121,8 @@ void join_siblings(Draft& draft) {
       if (!sibling.has_updates() || !draft.func(joined).has_updates() ||
           !have_one_region(reductions[i], sibling.name) ||
           !share_a_read(draft.func(joined), sibling) ||
-          !rewrite::can_join(draft.pipeline(), draft.func(joined), sibling)) {
+          !rewrite::can_join(draft.pipeline(), draft.func(joined), sibling) ||
+          !draft.choices.agree(about(draft.func(reductions[i]), "join"), true)) {
         continue;
       }
       joined = draft.at(joined).make("join", "joined", {Arg::name(reductions[j])});
@@ -128,13 +134,15 @@ void simplify_arithmetic(Draft& draft) {
   for (const std::string& name : draft.open_funcs()) {
     const bool may_reorder = draft.may_reorder_floats(name);
     if (const auto type = rewrite::separable_stencil_type(draft.func(name));
-        type && (may_reorder || !type->is_float())) {
+        type && (may_reorder || !type->is_float()) &&
+        draft.choices.agree(about(draft.func(name), "factor_stencil"), true)) {
       draft.at(name).make("factor_stencil", "rows");
     }
     // A row's share of the work is done once for the whole row.
     const ir::Func& func = draft.func(name);
     if (may_reorder && func.rank() > 1 &&
-        rewrite::can_hoist_interpolation(func, func.dims[1].var)) {
+        rewrite::can_hoist_interpolation(func, func.dims[1].var) &&
+        draft.choices.agree(about(func, "hoist_interpolation"), true)) {
       draft.at(name).make("hoist_interpolation", "row", {Arg::name(func.dims[1].var)});
     }
   }

@@ -9,6 +9,7 @@
 #include "autoschedule/index.h"
 #include "autoschedule/ordering.h"
 #include "autoschedule/sizes.h"
+#include "autoschedule/structure.h"
 #include "ir/build.h"
 
 namespace bromide::autoschedule {
@@ -78,6 +79,7 @@ class UpdateScheduler {
 
   // Returns whether the pure definition is scheduled too.
   bool schedule() {
+    if (device_.is_gpu()) turn_knobs();
     for (int k = 1; k < std::ssize(func_.stages); ++k) {
       const Axes axes = axes_of(k);
       const bool has_small_bins =
@@ -100,6 +102,27 @@ class UpdateScheduler {
   }
 
  private:
+  void turn_knobs() {
+    bool scatters = false;
+    Shape sizes = shape_;
+    for (int k = 1; k < std::ssize(func_.stages); ++k) {
+      scatters = scatters || is_large_scatter(k, axes_of(k));
+      for (const Axis& axis : axes_of(k).domain) sizes.push_back({0, axis.extent});
+    }
+    const Values set = draft_.choices.turn(about(func_, "updates", Scope::Updates, sizes),
+                                           {{"threads", 0, {-2, -1, 1, 2}},
+                                            {"run", 0, {-2, -1, 1}},
+                                            {"chunks", 0, scatters ? Values{-1, 1, 2} : Values{}}});
+    more_threads_ = set[0];
+    longer_runs_ = set[1];
+    more_chunks_ = set[2];
+  }
+
+  int block_threads(int usual) const {
+    return static_cast<int>(std::min<int64_t>(std::max<int64_t>(doubled(usual, more_threads_), 32),
+                                              device_.max_block_threads));
+  }
+
   Axes axes_of(int k) const {
     Axes axes;
     for (int d = 0; d < func_.rank(); ++d) {
@@ -168,7 +191,8 @@ class UpdateScheduler {
       ir::for_each_node(func_.stages[k].values, [&](const ir::Expr&) { ++nodes; });
       for (const ir::Expr& arg : func_.stages[k].args) is_scatter = is_scatter || arg->reads_memory;
       const int64_t steps =
-          std::min<int64_t>({is_scatter ? 4 : kLongestScanUnroll, serial[0].extent, 2048 / nodes});
+          std::min<int64_t>({doubled(is_scatter ? 4 : kLongestScanUnroll, longer_runs_),
+                             serial[0].extent, 2048 / nodes});
       if (steps > 1) unrolled.push_back(writer.split(serial[0].var, "step", steps));
     }
     if (parallel.empty()) {
@@ -176,8 +200,7 @@ class UpdateScheduler {
       return;
     }
     // Few lines spread best over the multiprocessors in small blocks.
-    int64_t left = std::min(points_of(parallel) < 256.0 * device_.multiprocessors ? 32 : 128,
-                            device_.max_block_threads);
+    int64_t left = block_threads(points_of(parallel) < 256.0 * device_.multiprocessors ? 32 : 128);
     Names threads;
     for (const Axis& axis : parallel) {
       const int64_t count =
@@ -210,9 +233,10 @@ class UpdateScheduler {
 
   // Each thread takes a few neighbouring terms at a time, and the block's threads a stretch of one
   // or more rows.
-  static void spread_terms(Draft::Writer writer, const Names& domain, int64_t first_extent,
-                           int64_t threads, const Names& outer) {
-    const int64_t run = first_extent >= 1024 ? 8 : first_extent >= 256 ? 4 : 1;
+  void spread_terms(Draft::Writer writer, const Names& domain, int64_t first_extent,
+                    int64_t threads, const Names& outer) const {
+    const int64_t run =
+        first_extent < 256 ? 1 : doubled(first_extent >= 1024 ? 8 : 4, longer_runs_);
     const auto needed =
         static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(first_extent / run)));
     const int64_t along = domain.size() > 1 ? std::min(needed, threads) : threads;
@@ -232,8 +256,7 @@ class UpdateScheduler {
     writer.reorder(axes.scattered + vars_of(axes.pure))
         .call_on_all("gpu_threads", axes.scattered)
         .call_on_all("gpu_blocks", vars_of(axes.pure));
-    const int threads =
-        std::min(device_.max_block_threads, points_of(axes.domain) >= 2048 ? 256 : 128);
+    const int threads = block_threads(points_of(axes.domain) >= 2048 ? 256 : 128);
     writer.call("gpu_block_size", {}, {threads});
     draft_.at(bins)
         .call("compute_at", {func_.name, axes.pure[0].var})
@@ -263,11 +286,10 @@ class UpdateScheduler {
 
   // Blocks queue for the same bins when they merge, so a few large ones are best.
   void in_chunks_on_gpu(int k, const Axes& axes) {
-    const int threads =
-        std::min(device_.max_block_threads, points_of(axes.domain) >= 1e6 ? 1024 : 256);
-    const double chunks =
-        std::min(1024.0 / threads * device_.multiprocessors / points_of(axes.pure),
-                 points_of(axes.domain) / (4 * axes.bins));
+    const int threads = block_threads(points_of(axes.domain) >= 1e6 ? 1024 : 256);
+    const double chunks = std::min(static_cast<double>(doubled(1024, more_chunks_)) / threads *
+                                       device_.multiprocessors / points_of(axes.pure),
+                                   points_of(axes.domain) / (4 * axes.bins));
     const auto [part, chunk, step] =
         factor_chunks(k, axes, chunks, axes.domain.size() == 1 ? 1024 : 1);
     const Names blocks = Names{axes.domain.back().var} + vars_of(axes.pure);
@@ -298,8 +320,8 @@ class UpdateScheduler {
 
   void with_global_atomics(int k, const Axes& axes) {
     Draft::Writer writer = draft_.at(func_.name, k);
-    const std::string thread = writer.call("atomic").split(
-        axes.domain[0].var, "thread", std::min(128, device_.max_block_threads));
+    const std::string thread =
+        writer.call("atomic").split(axes.domain[0].var, "thread", block_threads(128));
     writer.call("gpu_threads", {thread})
         .call_on_all("gpu_blocks", vars_of(axes.domain) + vars_of(axes.pure));
   }
@@ -309,6 +331,7 @@ class UpdateScheduler {
   const ir::DeviceProfile& device_;
   const ir::Func func_;
   Shape shape_;
+  int64_t more_threads_ = 0, longer_runs_ = 0, more_chunks_ = 0;  // as powers of two
 };
 
 }  // namespace

@@ -219,7 +219,7 @@ void write_kernels(Draft& draft, const Graph& graph, const Places& places, Kerne
   for (int id = 0; id < std::ssize(graph); ++id) {
     const Node::Kind kind = graph[id].kind;
     if (places[id] == Place::Root && kind != Node::Kind::Buffer && kind != Node::Kind::Settled)
-      writer.write(planner.plan(places, id));
+      writer.write(planner.plan(places, id, draft.choices));
   }
 }
 

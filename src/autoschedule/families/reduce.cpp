@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "analysis/calls.h"
 #include "analysis/reduction.h"
 #include "autoschedule/sizes.h"
+#include "autoschedule/structure.h"
 #include "ir/visit.h"
 #include "rewrite/edit.h"
 #include "rewrite/inline_updates.h"
@@ -94,14 +96,21 @@ class ReductionSplitter {
     const bool was_split = !split_.emplace(name, stage).second;
     double wanted = std::min(busy / points,
                              volume(domain) / (was_split ? kStepsOfAMerge : kFewestStepsForEach));
+    const auto bytes = bytes_along_memory(func, update);
+    const bool has_lanes = reduction->commutative && !scatters && bytes;
+    const Values steps = draft_.choices.turn(
+        about(func, "split_reduction", Scope::Pipeline, shape),
+        {{"parts", 0, {-2, -1, 1, 2}},
+         {"lanes", 0, has_lanes && device_.is_gpu() ? Values{-2, -1, 1} : Values{}}});
+    wanted = std::ldexp(wanted, static_cast<int>(steps[0]));
 
     Draft::Writer writer = draft_.at(name, stage);
     std::vector<Arg> kept;
     int64_t lanes = 0;
     auto outer = static_cast<double>(domain.back().extent);
-    const auto bytes = bytes_along_memory(func, update);
-    if (reduction->commutative && !scatters && bytes) {
+    if (has_lanes) {
       lanes = count_lanes(domain, wanted);
+      if (lanes > 0 && steps[1] != 0) lanes = std::max<int64_t>(doubled(lanes, steps[1]), 8);
       // A GPU's thread takes a vector of neighbours at a time.
       const int64_t run =
           device_.is_gpu() && lanes > 0

@@ -7,16 +7,15 @@
 #include "autoschedule/families/host.h"
 #include "autoschedule/gpu_facts.h"
 #include "autoschedule/sizes.h"
+#include "autoschedule/structure.h"
 #include "ir/build.h"
 #include "rewrite/edit.h"
-#include "support/hash.h"
 
 namespace bromide::autoschedule {
 namespace {
 
 constexpr int64_t kShortestLine = 48;
 constexpr int64_t kMostUnrolledNodes = 1500;
-constexpr int64_t kCopiesInFlight = 8;  // for each thread
 
 // The one dimension in which an update is not pure.
 std::optional<int> swept_dimension(const ir::Func& func, int stage) {
@@ -57,8 +56,8 @@ class LineScheduler {
     is_along_memory_ = order_[0] == along_;
     across_ = is_along_memory_ ? (order_.size() > 1 ? order_[1] : -1) : order_[0];
     if (is_along_memory_) find_staged_reads();
-    if (length() < kShortestLine || !choose_block()) return;
     const Host host = find_host(draft_, func_.name);
+    if (length() < kShortestLine || !choose_block(host)) return;
     const std::string lines = occupy(draft_, func_.name, host, "lines");
     write_host(host);
     write_lines(lines, host);
@@ -85,13 +84,7 @@ class LineScheduler {
     }
   }
 
-  int64_t varied(int64_t value, uint64_t choice) const {
-    const double roll =
-        disturbance(draft_.options.variation, hash_combine(along_ + length(), choice));
-    return roll == 1 || (roll > 1.15 && roll < 1.35) ? value : roll < 1.25 ? value / 2 : value * 2;
-  }
-
-  bool choose_block() {
+  bool choose_block(const Host& host) {
     int64_t point_bytes = func_.type().bytes();
     for (const auto& [name, bytes] : staged_) point_bytes += bytes;
     const auto lines_in = [&](double bytes) {
@@ -102,13 +95,22 @@ class LineScheduler {
     const int64_t sector = is_along_memory_ ? 1 : 32 / func_.type().bytes();
     const int64_t most = lines_in(0.85 * block_shared_bytes(device_));
     if (2 * most < sector || most == 0) return false;
-    lines_ = std::clamp(varied(std::max(lines_in(32 << 10), sector), 1), int64_t{1},
+    Question question = about(func_, "scan", Scope::Kernel, shape_);
+    question.func = host.name;
+    question.structure += is_along_memory_ ? 1 : 0;
+    const Values set = draft_.choices.turn(question, {{"lines", 0, {-2, -1, 1, 2}},
+                                                      {"chunks", 0, {-2, -1, 1, 2}},
+                                                      {"most_threads", 512, {1024}},
+                                                      {"in_flight", 8, {4, 16}}});
+    in_flight_ = set[3];
+    lines_ = std::clamp(doubled(std::max(lines_in(32 << 10), sector), set[0]), int64_t{1},
                         std::min<int64_t>(most, 32));
     if (across_ < 0) lines_ = 1;
     while (lines_ > 1 && lines_ >= 2 * shape_[across_].extent) lines_ /= 2;
     const auto balanced = static_cast<uint64_t>(1.5 * std::sqrt(static_cast<double>(length())));
-    const int64_t chunks = varied(static_cast<int64_t>(std::bit_floor(balanced)), 2);
-    threads_ = std::clamp<int64_t>(lines_ * chunks, 32, std::min(device_.max_block_threads, 512));
+    const int64_t chunks = doubled(static_cast<int64_t>(std::bit_floor(balanced)), set[1]);
+    threads_ = std::clamp<int64_t>(lines_ * chunks, 32,
+                                   std::min<int64_t>(device_.max_block_threads, set[2]));
     // An odd length spreads the chunks over the banks. A line may grow a little and still fit.
     const int64_t used = std::min(chunks, threads_ / lines_);
     chunk_ = (length() + length() / 50 + used - 1) / used | 1;
@@ -126,7 +128,7 @@ class LineScheduler {
     Names unrolled;
     if (innermost == along_) {
       lanes.push_back(writer.split(along, "lane", vector));
-      const int64_t together = std::min(lines_, kCopiesInFlight / 2);
+      const int64_t together = std::min(lines_, in_flight_ / 2);
       threads = {along};
       if (has_lines) unrolled.push_back(writer.split(line, "reg", together));
       if (has_lines) threads.push_back(line);
@@ -135,7 +137,7 @@ class LineScheduler {
       if (has_lines) lanes.push_back(writer.split(line, "lane", width));
       if (has_lines) threads.push_back(line);
       threads.push_back(writer.split(along, "thread", std::max<int64_t>(32 * width / lines_, 1)));
-      unrolled.push_back(writer.split(along, "reg", kCopiesInFlight));
+      unrolled.push_back(writer.split(along, "reg", in_flight_));
       threads.push_back(along);
     }
     Names outer = in_memory_order(vars);
@@ -209,6 +211,7 @@ class LineScheduler {
   bool is_along_memory_ = false;
   std::map<std::string, int> staged_;
   int64_t lines_ = 1, threads_ = 32, chunk_ = 1;
+  int64_t in_flight_ = 0;  // copies, for each thread
   std::string block_;
 };
 
