@@ -37,6 +37,13 @@ struct DeviceInfo {
   bool has_f16 = false;
   bool has_f64 = true;
   bool shares_host_memory = false;
+
+  // 0 where the driver does not say.
+  int shuffle_lanes = 0;  // neighbouring threads that can read each other's registers
+  int clock_megahertz = 0;
+  int multiprocessor_threads = 0;
+  int64_t multiprocessor_shared_bytes = 0;
+  int64_t memory_bytes_per_microsecond = 0;  // at the peak
 };
 
 struct BackendStatus {

@@ -109,7 +109,22 @@ class Func : public detail::LoopDirectives<Func>, public detail::Runnable {
   Func factor_stencil() const;
   Func join(const Func& sibling) const;
   Func hoist_interpolation(Loop x) const;
+  Func& fold_table() { return record("fold_table", {}); }
+  Func& share_terms() { return record("share_terms", {}); }
+  Func& march() { return record("march", {}); }
   Func& fetch_ahead() { return record("fetch_ahead", {}); }
+  Func& gpu_product(Size width, Size height, Size depth) {
+    return record("gpu_product", {width, height, depth});
+  }
+  Func& product_warps(Size across, Size down, Size deep) {
+    return record("product_warps", {across, down, deep});
+  }
+  Func& product_stages(Size count) { return record("product_stages", {count}); }
+  Func& tensor_cores(Size warps) { return record("tensor_cores", {warps}); }
+  Func& stagger_blocks(Size rows) { return record("stagger_blocks", {rows}); }
+  Func& transpose_operands() { return record("transpose_operands", {}); }
+  Func& bulk_copies() { return record("bulk_copies", {}); }
+  Func winograd(Size tile) const;
   /// The directives that follow, of every Func, serve the calls with these parameter values.
   Func& when(const Expr& condition) { return record("when", {condition}); }
   Func& otherwise() { return record("otherwise", {}); }

@@ -15,19 +15,29 @@
 namespace bromide::compile {
 namespace {
 
+// The numbers are a typical card's. Those of cards too old for NVRTC 13 are left open.
 struct CudaGeneration {
   Target::Feature feature;
   int capability;
-  int multiprocessors;  // of a typical card
+  int multiprocessors;
+  int megahertz = 0, threads = 0, shared_kibibytes = 0, cache_mebibytes = 0;
+  int gigabytes_per_second = 0;
 };
 constexpr CudaGeneration kGenerations[] = {
-    {Target::CUDACapability30, 30, 8},     {Target::CUDACapability32, 32, 1},
-    {Target::CUDACapability35, 35, 15},    {Target::CUDACapability50, 50, 16},
-    {Target::CUDACapability61, 61, 28},    {Target::CUDACapability70, 70, 80},
-    {Target::CUDACapability75, 75, 68},    {Target::CUDACapability80, 80, 108},
-    {Target::CUDACapability86, 86, 82},    {Target::CUDACapability87, 87, 16},
-    {Target::CUDACapability89, 89, 128},   {Target::CUDACapability90, 90, 132},
-    {Target::CUDACapability100, 100, 148}, {Target::CUDACapability120, 120, 170}};
+    {Target::CUDACapability30, 30, 8},
+    {Target::CUDACapability32, 32, 1},
+    {Target::CUDACapability35, 35, 15},
+    {Target::CUDACapability50, 50, 16},
+    {Target::CUDACapability61, 61, 28},
+    {Target::CUDACapability70, 70, 80},
+    {Target::CUDACapability75, 75, 68, 1545, 1024, 64, 5, 616},
+    {Target::CUDACapability80, 80, 108, 1410, 2048, 164, 40, 1555},
+    {Target::CUDACapability86, 86, 82, 1695, 1536, 100, 6, 936},
+    {Target::CUDACapability87, 87, 16, 1300, 1536, 164, 4, 205},
+    {Target::CUDACapability89, 89, 128, 2520, 1536, 100, 72, 1008},
+    {Target::CUDACapability90, 90, 132, 1980, 2048, 228, 60, 4814},
+    {Target::CUDACapability100, 100, 148, 1965, 2048, 228, 126, 7700},
+    {Target::CUDACapability120, 120, 170, 2410, 1536, 100, 96, 1792}};
 
 /// A bundle's PTX runs on later GPUs, and some of those have less shared memory.
 int64_t shared_bytes_from(int capability) {
@@ -70,6 +80,13 @@ void take_gpu(DeviceFacts& facts, const DeviceInfo& device) {
   facts.max_block_threads = std::min(device.max_block_threads, 1024);
   facts.max_shared_bytes = device.max_shared_bytes;
   facts.has_f64 = device.has_f64 ? 1 : 0;
+  facts.sub_group_lanes = device.shuffle_lanes;
+  facts.clock_megahertz = device.clock_megahertz;
+  facts.multiprocessor_threads = device.multiprocessor_threads;
+  facts.multiprocessor_shared_bytes = device.multiprocessor_shared_bytes;
+  // Some OpenCL drivers give the first level's size.
+  facts.cache_bytes = device.backend == Backend::Cuda ? device.cache_bytes : 0;
+  facts.memory_bytes_per_microsecond = device.memory_bytes_per_microsecond;
 }
 
 Machine machine_with(const Target& target, const DeviceFacts& facts) {
@@ -108,6 +125,11 @@ void describe_cuda(Machine& machine) {
     if (!machine.target.has_feature(generation.feature)) continue;
     machine.capabilities.push_back(generation.capability);
     facts.multiprocessors = generation.multiprocessors;
+    facts.clock_megahertz = generation.megahertz;
+    facts.multiprocessor_threads = generation.threads;
+    facts.multiprocessor_shared_bytes = int64_t{generation.shared_kibibytes} << 10;
+    facts.cache_bytes = int64_t{generation.cache_mebibytes} << 20;
+    facts.memory_bytes_per_microsecond = int64_t{generation.gigabytes_per_second} * 1000;
   }
   if (machine.capabilities.empty()) {
     const DeviceInfo* gpu = local_gpu(machine.target, Backend::Cuda);
@@ -132,6 +154,12 @@ ir::DeviceProfile Machine::profile() const {
   profile.max_shared_bytes = facts.max_shared_bytes;
   profile.compute_capability = static_cast<int>(facts.compute_capability);
   profile.has_f64 = facts.has_f64 != 0;
+  profile.sub_group_lanes = static_cast<int>(facts.sub_group_lanes);
+  profile.clock_megahertz = static_cast<int>(facts.clock_megahertz);
+  profile.multiprocessor_threads = static_cast<int>(facts.multiprocessor_threads);
+  profile.multiprocessor_shared_bytes = facts.multiprocessor_shared_bytes;
+  profile.cache_bytes = facts.cache_bytes;
+  profile.memory_bytes_per_microsecond = facts.memory_bytes_per_microsecond;
   profile.cpu_cores = static_cast<int>(facts.cpu_cores);
   profile.cpu_cache_bytes = facts.cpu_cache_bytes;
   const std::string instructions = toolchain::instruction_set(target);
@@ -227,6 +255,8 @@ Machine deployed_machine(const Target& target) {
   if (backend == Backend::OpenCL) {
     machine.facts.has_f64 = target.arch == Target::X86 || target.has_feature(Target::CLDoubles);
     if (const DeviceInfo* gpu = local_gpu(target, backend)) take_gpu(machine.facts, *gpu);
+    // A bundle's source must build on any OpenCL device.
+    machine.facts.sub_group_lanes = 0;
   }
   return machine;
 }

@@ -22,6 +22,12 @@ struct DeviceFacts {
   int64_t max_block_threads = 256;
   int64_t max_shared_bytes = 32 * 1024;
   int64_t has_f64 = 1;
+  int64_t sub_group_lanes = 0;
+  int64_t clock_megahertz = 0;
+  int64_t multiprocessor_threads = 0;
+  int64_t multiprocessor_shared_bytes = 0;
+  int64_t cache_bytes = 0;
+  int64_t memory_bytes_per_microsecond = 0;
   int64_t cpu_cores = 8;
   int64_t cpu_cache_bytes = 512 * 1024;
 

@@ -17,6 +17,14 @@ struct DeviceProfile {
   int64_t max_shared_bytes = 32 * 1024;  // for one block
   int compute_capability = 0;            // CUDA: 90 for sm_90
   bool has_f64 = true;
+  int sub_group_lanes = 0;  // OpenCL: see `shuffle_lanes`
+
+  // What the GPU's cost model scales its weights by; 0 where unknown.
+  int clock_megahertz = 0;
+  int multiprocessor_threads = 0;
+  int64_t multiprocessor_shared_bytes = 0;
+  int64_t cache_bytes = 0;  // the second level
+  int64_t memory_bytes_per_microsecond = 0;
 
   // The CPU, which also runs the stages that a GPU schedule leaves on the host.
   int cpu_cores = 8;
@@ -24,6 +32,8 @@ struct DeviceProfile {
   int64_t cpu_cache_bytes = 512 * 1024;  // private to a core
 
   bool is_gpu() const { return dialect != Dialect::Cpu; }
+  /// How many neighbouring threads can read each other's registers; 0 if none can.
+  int shuffle_lanes() const { return dialect == Dialect::Cuda ? warp_size : sub_group_lanes; }
 };
 
 /// How far a float result may differ from the source order's.

@@ -18,9 +18,9 @@ std::string_view op_name(Op op) {
       "fast_exp", "fast_log", "fast_pow", "fast_inverse", "fast_inverse_sqrt", "is_nan", "is_inf",
       "random",
       "likely", "strict_float", "unsafe_promise_clamped", "text", "print",
-      "load", "lane", "pack", "thread", "shuffle"};
+      "load", "lane", "pack", "thread", "shuffle", "instruction"};
   // clang-format on
-  static_assert(std::size(kNames) == static_cast<size_t>(Op::Shuffle) + 1);
+  static_assert(std::size(kNames) == static_cast<size_t>(Op::Instruction) + 1);
   return kNames[static_cast<size_t>(op)];
 }
 

@@ -100,8 +100,9 @@ enum class Op : uint8_t {
   Load,  // name[args[0]], counted in scalars; a vector type loads neighbours from an aligned place
   Lane,  // lane `index` of a vector
   Pack,  // a vector of its args
-  Thread,   // the position in the block; with `index` 1 to 3, the block's in the grid
-  Shuffle,  // (value, lane): the value that this lane has, of a group of `index` threads
+  Thread,       // the position in the block; with `index` 1 to 3, the block's in the grid
+  Shuffle,      // (value, lane): the value that this lane has, of a group of `index` threads
+  Instruction,  // `index` says which: see ir/instruction.h
 };
 
 /// In kernels, the `index` of a Div or Mod that may take a cheaper form: an integer one whose

@@ -38,6 +38,7 @@ enum class StmtKind : uint8_t {
   Allocate,  // exprs[0] elements of `type`, called `name`, around body[0]
   Barrier,   // the block's threads meet, and see each other's stores
   Launch,    // body[0] is a kernel; exprs holds the extents of its grid
+  Perform,   // the Instruction exprs[0], which writes the array `name` if that is given
 };
 
 struct StmtNode;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -75,11 +76,16 @@ struct StorageDim {
 
 enum class Device : uint8_t { Any, Host, Gpu };
 
+struct ProductTiles;
+
 struct FuncSchedule {
   Level compute;
   Level store;  // Inline: where it is computed
   ir::Memory memory = ir::Memory::Auto;
   bool fetches_ahead = false;
+  std::shared_ptr<const ProductTiles> product;  // of `gpu_product`
+  bool marches = false;
+  bool shares_terms = false;
   std::vector<int> storage_order;  // innermost first
   std::vector<StorageDim> storage;
   std::vector<StageSchedule> stages;

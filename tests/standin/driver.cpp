@@ -136,11 +136,16 @@ void cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
     case 8: *value = 48 * 1024; break;  // shared memory without opting in
     case 10: *value = kWarpSize; break;
     case 11: *value = 0x7FFFFFFF; break;  // the largest pitch
+    case 13: *value = 1980000; break;     // the clock, in kHz
     case 16: *value = 132; break;         // multiprocessors
     case 18: *value = static_cast<int>(setting("INTEGRATED", 0)); break;
-    case 38: *value = 50 << 20; break;  // the L2 cache
+    case 36: *value = 3201000; break;   // the memory's clock
+    case 37: *value = 6016; break;      // and the width of its bus
+    case 38: *value = 60 << 20; break;  // the L2 cache
+    case 39: *value = 2048; break;      // threads in a multiprocessor
     case 75: *value = capability / 10; break;
     case 76: *value = capability % 10; break;
+    case 81: *value = max_shared_bytes() + 1024; break;
     case 97: *value = max_shared_bytes(); break;
     default: throw Failure{kInvalidValue, "a device attribute that the stand-in lacks"};
   }

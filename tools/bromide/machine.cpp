@@ -32,6 +32,9 @@ std::string device_text(const DeviceInfo& device, bool is_selected) {
   add("largest allocation", size_text(device.max_allocation_bytes));
   add("block", concat("up to ", device.max_block_threads, " threads in warps of ", device.warp_size,
                       ", ", size_text(device.max_shared_bytes), " of shared memory"));
+  if (device.clock_megahertz > 0) add("clock", concat(device.clock_megahertz, " MHz"));
+  if (device.memory_bytes_per_microsecond > 0)
+    add("memory bandwidth", concat(device.memory_bytes_per_microsecond / 1000, " GB/s"));
   add("float arithmetic",
       concat(device.has_f16 ? "f16, " : "", "f32", device.has_f64 ? ", f64" : ""));
   return text;

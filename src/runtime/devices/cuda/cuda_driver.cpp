@@ -76,6 +76,13 @@ DeviceInfo describe(int index, int driver_version) {
   info.memory_bytes = info.max_allocation_bytes = static_cast<int64_t>(memory);
   info.has_f16 = true;
   info.shares_host_memory = get(DeviceAttribute::Integrated) != 0;
+  info.shuffle_lanes = info.warp_size;
+  info.clock_megahertz = get(DeviceAttribute::ClockKilohertz) / 1000;
+  info.multiprocessor_threads = get(DeviceAttribute::MaxThreadsPerMultiprocessor);
+  info.multiprocessor_shared_bytes = get(DeviceAttribute::MaxSharedPerMultiprocessor);
+  // The bus carries data on both edges of the clock.
+  info.memory_bytes_per_microsecond = int64_t{2} * get(DeviceAttribute::MemoryClockKilohertz) *
+                                      get(DeviceAttribute::MemoryBusBits) / 8000;
   return info;
 }
 

@@ -28,11 +28,16 @@ enum class DeviceAttribute : int {
   MaxSharedPerBlock = 8,
   WarpSize = 10,
   MaxPitch = 11,
+  ClockKilohertz = 13,
   Multiprocessors = 16,
   Integrated = 18,
+  MemoryClockKilohertz = 36,
+  MemoryBusBits = 37,
   L2CacheSize = 38,
+  MaxThreadsPerMultiprocessor = 39,
   CapabilityMajor = 75,
   CapabilityMinor = 76,
+  MaxSharedPerMultiprocessor = 81,
   MaxSharedPerBlockOptIn = 97,
 };
 enum class FunctionAttribute : int { MaxThreadsPerBlock = 0, MaxDynamicShared = 8 };

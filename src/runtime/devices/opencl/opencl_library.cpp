@@ -91,6 +91,22 @@ int warp_size(cl_device_id device, const DeviceInfo& info, const std::string& ex
   return size != 0 ? static_cast<int>(size) : std::min(32, info.max_block_threads);
 }
 
+/// Sub-groups serve only where their least size is known before a kernel is built.
+int shuffle_lanes(cl_device_id device, const DeviceInfo& info, const std::string& extensions) {
+  constexpr cl_device_info kIntelSubGroupSizes = 0x4108;
+  const auto has = [&](const char* name) {
+    return concat(extensions, ' ').find(concat(name, ' ')) != std::string::npos;
+  };
+  if (has("cl_nv_device_attribute_query")) return info.warp_size;
+  if (!has("cl_khr_subgroup_shuffle") && !has("cl_intel_subgroups")) return 0;
+  if (has("cl_intel_required_subgroup_size")) {
+    size_t sizes[16] = {};
+    library.clGetDeviceInfo(device, kIntelSubGroupSizes, sizeof sizes, sizes, nullptr);
+    return std::count(std::begin(sizes), std::end(sizes), 32) > 0 ? 32 : 0;
+  }
+  return has("cl_amd_device_attribute_query") || has("cl_qcom_reqd_sub_group_size") ? 32 : 0;
+}
+
 DeviceInfo describe(cl_platform_id platform, cl_device_id device) {
   const auto text = [&](cl_uint name) { return text_of(library.clGetDeviceInfo, device, name); };
   const auto bytes = [&](cl_uint name) {
@@ -118,6 +134,9 @@ DeviceInfo describe(cl_platform_id platform, cl_device_id device) {
   info.max_block_threads = static_cast<int>(
       std::min(device_value<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), item_limits[0]));
   info.warp_size = warp_size(device, info, extensions);
+  info.shuffle_lanes = shuffle_lanes(device, info, extensions);
+  info.clock_megahertz =
+      static_cast<int>(device_value<cl_uint>(device, CL_DEVICE_MAX_CLOCK_FREQUENCY));
   info.max_shared_bytes = bytes(CL_DEVICE_LOCAL_MEM_SIZE);
   info.cache_bytes = bytes(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE);
   info.memory_bytes = bytes(CL_DEVICE_GLOBAL_MEM_SIZE);
