@@ -6,6 +6,7 @@
 #include "analysis/calls.h"
 #include "ir/build.h"
 #include "lower/async_stages.h"
+#include "lower/constant_size.h"
 #include "lower/loop_nest.h"
 #include "lower/passes.h"
 #include "lower/sliding_window.h"
@@ -21,6 +22,9 @@ using ir::Expr;
 using ir::Stmt;
 using ir::StmtKind;
 using schedule::Level;
+
+// A ring for the longest window that a parameter allows still beats keeping everything.
+constexpr int64_t kLongestLooseRing = 1024;
 
 // Finding the calls in a large expression is slow, and most statements are asked many times.
 class CallIndex {
@@ -228,7 +232,7 @@ class Injector {
       const Interval& side = stored[d].bounded() ? stored[d] : whole;
       Expr min = side.lo;
       Expr extent = simplify_(side.hi - side.lo + 1);
-      if (const auto limit = simplify_.upper_limit(extent)) {
+      if (const auto limit = constant_size(program_, extent)) {
         extent = ir::make_i32(std::max<int64_t>(*limit, 1));
       } else if (!ir::is_uniform(extent)) {
         const Expr largest = over(path_).of(extent).hi;
@@ -250,9 +254,10 @@ class Injector {
       swept.push_back({intervals.of(side.lo).lo, intervals.of(side.hi).hi});
     std::vector<Expr> shape = shape_of(swept);
     const Interval& window = stored[slide.dimension];
-    const auto limit = simplify_.upper_limit(window.hi - window.lo + 1);
+    const Expr length = window.hi - window.lo + 1;
+    const auto limit = simplify_.upper_limit(length);
     const int64_t asked = schedule_.storage[slide.dimension].fold;
-    if (!limit) return shape;
+    if (!limit || (*limit > kLongestLooseRing && !constant_size(program_, length))) return shape;
     const auto ring = schedule_.async ? async_ring(program_, func_, slide, window, *limit, loops)
                       : asked >= *limit
                           ? asked

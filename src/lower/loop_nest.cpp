@@ -4,6 +4,7 @@
 #include "ir/build.h"
 #include "ir/print.h"
 #include "lower/branches.h"
+#include "lower/constant_size.h"
 #include "rewrite/edit.h"
 #include "schedule/split_variables.h"
 #include "support/text.h"
@@ -107,8 +108,10 @@ class NestBuilder {
     for (const schedule::Loop& loop : schedule_.loops) {
       LoopKind kind = kind_on_device(loop.kind);
       const Expr& exact = extents_.at(loop.id);
-      const auto limit = simplify_.upper_limit(exact);
       bool expands = kind == LoopKind::Unrolled || kind == LoopKind::Vector;
+      auto limit = constant_size(program_, exact);
+      if (expands && !limit && simplify_.proves(ir::le(exact, ir::make_i32(kLongestUnrolledLoop))))
+        limit = simplify_.upper_limit(exact);
       // A tile's extent may be a constant that is merely beyond proof here.
       if (expands && !limit &&
           program_.scheduled.funcs.at(func_.name).compute.kind != schedule::Level::Kind::Root) {

@@ -1,6 +1,7 @@
 #include "ir/build.h"
 #include "lower/accesses.h"
 #include "lower/passes.h"
+#include "support/text.h"
 
 namespace bromide::lower {
 namespace {
@@ -34,8 +35,22 @@ class ThreadMapper {
     });
   }
 
+  // The points of a phase are numbered in 32 bits.
+  void check_countable(const LoopNest& nest) {
+    Expr points = ir::make_int(Int(64), 1);
+    const Expr most = ir::make_int(Int(64), kLargestNarrowBuffer);
+    for (const Stmt& loop : nest.loops) {
+      if (!ir::is_uniform(loop->exprs[0])) continue;
+      points = min(points * ir::cast(Int(64), max(loop->exprs[0], ir::make_i32(0))), most + 1);
+    }
+    program_.check(ir::le(points, most))
+        << concat("the thread loops of '", nest.loops[0]->label, "' have more than ",
+                  kLargestNarrowBuffer, " points in one block. Spread them with gpu_blocks().");
+  }
+
   Stmt phase(const LoopNest& nest, bool at_border) {
     analysis::Simplifier& simplify = program_.simplify;
+    check_countable(nest);
     Expr points = ir::make_i32(1);
     for (const Stmt& loop : nest.loops) points = points * max(loop->exprs[0], ir::make_i32(0));
     const Expr rounds = simplify(ir::ceil_div(points, ir::make_i32(threads_)));

@@ -3,6 +3,7 @@
 #include "analysis/recurrence.h"
 #include "ir/build.h"
 #include "lower/accesses.h"
+#include "lower/constant_size.h"
 #include "lower/passes.h"
 
 namespace bromide::lower {
@@ -57,7 +58,7 @@ class ScanSharer {
     steps_ = {first_step, chain_.end()};
     for (const Stmt& s : outer_) {
       if (s->kind != StmtKind::For) continue;
-      const auto limit = program_.simplify.upper_limit(s->exprs[0]);
+      const auto limit = constant_size(program_, s->exprs[0]);
       if (!limit && !ir::is_uniform(s->exprs[0])) return false;
       extents_.insert(extents_.begin(), limit ? ir::make_i32(*limit) : s->exprs[0]);
       place_.insert(place_.begin(), ir::make_var(s->name));

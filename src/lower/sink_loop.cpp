@@ -2,6 +2,7 @@
 
 #include "ir/build.h"
 #include "lower/accesses.h"
+#include "lower/constant_size.h"
 
 namespace bromide::lower {
 namespace {
@@ -51,7 +52,7 @@ class Sinker {
   Expr common_extent(const Stmt& inner) {
     const Expr& extent = inner->exprs[0];
     if (!differs(extent)) return extent;
-    if (const auto limit = program_.simplify.upper_limit(extent)) return ir::make_i32(*limit);
+    if (const auto limit = constant_size(program_, extent)) return ir::make_i32(*limit);
     return extent->reads_memory ? Expr() : intervals_.of(extent).hi;
   }
 
