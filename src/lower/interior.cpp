@@ -1,5 +1,7 @@
 #include "lower/interior.h"
 
+#include <algorithm>
+
 #include "ir/build.h"
 #include "lower/accesses.h"
 
@@ -103,12 +105,27 @@ class Finder {
       if (!worst || simplify_.range(worst).lo > 0) return false;
       const analysis::Linear& form = simplify_.linear(worst);
       if (!form.fits(Int(32))) return false;
+      if (contradicts_others(form)) return false;
       if (simplify_.range(worst).hi > 0) needed.push_back({form.variable_part(), form.constant});
     }
     if (involved.empty() && !is_guard) return false;
     involved_.merge(involved);
     for (const Limit& limit : needed) add(limit);
     return true;
+  }
+
+  // An interior that no tile is in would be dead code, and leave all the work to the border's.
+  bool contradicts_others(const analysis::Linear& added) {
+    return std::ranges::any_of(limits_, [&](const Limit& limit) {
+      const analysis::Linear other = simplify_.linear(limit.sum).plus({.constant = limit.offset});
+      for (const auto& [atom, scale] : added.terms) {
+        const int64_t opposite = other.scale_of(atom);
+        if (opposite == 0 || (opposite < 0) == (scale < 0)) continue;
+        // Neither is positive, so nor is the sum in which this term cancels.
+        return simplify_.range(added.times(std::abs(opposite)).plus(other, std::abs(scale))).lo > 0;
+      }
+      return false;
+    });
   }
 
   void add(const Limit& added) {
