@@ -3,11 +3,13 @@
 #include <bromide/error.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "compile/driver.h"
 #include "compile/library.h"
 #include "support/files.h"
+#include "support/function_ref.h"
 #include "support/text.h"
 
 namespace bromide::compile {
@@ -42,11 +44,12 @@ std::vector<Machine> machines_for(const std::vector<Target>& targets) {
 
 namespace {
 
-/// Returns whether any buffer of that kind looks like a colour image.
-bool interleave(Variant& variant, const rt::Bundle& interface, rt::ArgumentInfo::Kind kind) {
+/// Returns whether any of the chosen buffers looks like a colour image.
+bool interleave(Variant& variant, const rt::Bundle& interface,
+                FunctionRef<bool(const rt::ArgumentInfo&)> is_chosen) {
   bool any = false;
   for (const rt::ArgumentInfo& argument : interface.arguments) {
-    if (argument.kind != kind || argument.estimated_extents.size() != 3) continue;
+    if (argument.estimated_extents.size() != 3 || !is_chosen(argument)) continue;
     const int channels = argument.estimated_extents[2];
     if (channels < 2 || channels > 4) continue;
     lower::BufferAssumption& buffer = variant.buffers[argument.name];
@@ -58,18 +61,38 @@ bool interleave(Variant& variant, const rt::Bundle& interface, rt::ArgumentInfo:
   return any;
 }
 
+Variant general_variant(Backend backend) {
+  return {.name = "general", .wide_indices = true, .strips = backend != Backend::Cpu};
+}
+
+std::vector<Variant> declared_variants(const ir::Pipeline& pipeline, const rt::Bundle& interface,
+                                       Backend backend) {
+  Variant declared = planar_variant(interface, backend);
+  const auto has_dense_channels = [&](const rt::ArgumentInfo& argument) {
+    const ir::Input* input = pipeline.find_input(argument.name);
+    const ir::Output* output = pipeline.find_output(argument.name);
+    if (input == nullptr && output == nullptr) return false;
+    return ir::as_int((input != nullptr ? input->dims : output->dims)[2].stride) == 1;
+  };
+  if (interleave(declared, interface, has_dense_channels)) declared.name = "interleaved";
+  return {declared, general_variant(backend)};
+}
+
 /// From the most to the least particular, as the runtime takes the first that suits a call.
-std::vector<Variant> variants_for(const rt::Bundle& interface, Backend backend) {
+std::vector<Variant> usual_variants(const rt::Bundle& interface, Backend backend) {
+  const auto is_input = [](const rt::ArgumentInfo& argument) {
+    return argument.kind == rt::ArgumentInfo::Kind::Input;
+  };
   std::vector<Variant> variants = {planar_variant(interface, backend)};
   Variant inputs = variants[0];
   inputs.name = "interleaved_inputs";
-  const bool has_inputs = interleave(inputs, interface, rt::ArgumentInfo::Kind::Input);
+  const bool has_inputs = interleave(inputs, interface, is_input);
   Variant all = inputs;
   all.name = "interleaved";
-  if (interleave(all, interface, rt::ArgumentInfo::Kind::Output)) variants.push_back(all);
+  if (interleave(all, interface, std::not_fn(is_input))) variants.push_back(all);
   // A decoded photo with outputs that were allocated in the default, planar way.
   if (has_inputs) variants.push_back(inputs);
-  variants.push_back({.name = "general", .wide_indices = true});
+  variants.push_back(general_variant(backend));
   if (backend == Backend::Cpu) return variants;
   // A plan for strips also runs whole calls, at the cost of an offset. Only the usual layout has
   // both.
@@ -84,7 +107,8 @@ class Session {
  public:
   Session(const ir::Pipeline& pipeline, const ir::Schedule& schedule,
           const std::vector<Target>& targets, const Options& given, Report* wanted)
-      : options(given),
+      : pipeline_(pipeline),
+        options(given),
         report(wanted != nullptr ? *wanted : unwanted_),
         driver(pipeline, schedule, options, report),
         machines(machines_for(targets)),
@@ -96,10 +120,12 @@ class Session {
   }
 
   template <typename Take>
-  void for_each_variant(const Machine& machine, Take take) {
+  void for_each_variant(const Machine& machine, Layouts layouts, Take take) {
     const ir::Schedule schedule = driver.schedule(machine, {});
     std::optional<bool> first_cuts;
-    for (const Variant& variant : variants_for(interface, machine.backend())) {
+    for (const Variant& variant : layouts == Layouts::Declared && !driver.schedules()
+                                      ? declared_variants(pipeline_, interface, machine.backend())
+                                      : usual_variants(interface, machine.backend())) {
       EmittedVariant emitted = driver.emit(machine, schedule, variant);
       const bool cuts = !emitted.plan.cuts.empty();
       if (variant.name == kPlanarStrips && first_cuts == cuts) continue;
@@ -113,6 +139,7 @@ class Session {
   }
 
  private:
+  const ir::Pipeline& pipeline_;
   Report unwanted_;
   std::set<std::string> told_;
 
@@ -139,7 +166,7 @@ std::string short_name(const Machine& machine, const std::vector<Machine>& all) 
 
 rt::Bundle compile_bundle(const ir::Pipeline& pipeline, const ir::Schedule& schedule,
                           const std::vector<Target>& targets, const Options& options,
-                          Report* report) {
+                          Report* report, Layouts layouts) {
   Session session(pipeline, schedule, targets, options, report);
   rt::Bundle bundle = session.interface;
   bundle.targets.resize(session.machines.size());
@@ -148,7 +175,7 @@ rt::Bundle compile_bundle(const ir::Pipeline& pipeline, const ir::Schedule& sche
     const Machine& machine = session.machines[i];
     rt::BundleTarget& target = bundle.targets[i];
     target = {.target = machine.target.to_string(), .backend = machine.backend()};
-    session.for_each_variant(machine, [&](const Variant&, EmittedVariant emitted) {
+    session.for_each_variant(machine, layouts, [&](const Variant&, EmittedVariant emitted) {
       add_variant(target, std::move(emitted), Batching::ForLoading);
     });
     for (const UnitOrder& order : orders_for(target, machine)) orders.push_back(order);
@@ -160,19 +187,20 @@ rt::Bundle compile_bundle(const ir::Pipeline& pipeline, const ir::Schedule& sche
 
 std::vector<OutputFile> emit_sources(const ir::Pipeline& pipeline, const ir::Schedule& schedule,
                                      const std::vector<Target>& targets, const Options& options,
-                                     Report* report) {
+                                     Report* report, Layouts layouts) {
   Session session(pipeline, schedule, targets, options, report);
   std::vector<OutputFile> files;
   for (const Machine& machine : session.machines) {
     const std::string stem =
         concat(c_identifier(pipeline.name), ".", short_name(machine, session.machines), ".");
-    session.for_each_variant(machine, [&](const Variant& variant, const EmittedVariant& emitted) {
-      for (const KernelGroup& group : emitted.groups) {
-        const char* strictness = group.strict_float ? ".strict" : "";
-        files.push_back(
-            {concat(stem, variant.name, strictness, extension_of(group.dialect)), group.source()});
-      }
-    });
+    session.for_each_variant(
+        machine, layouts, [&](const Variant& variant, const EmittedVariant& emitted) {
+          for (const KernelGroup& group : emitted.groups) {
+            const char* strictness = group.strict_float ? ".strict" : "";
+            files.push_back({concat(stem, variant.name, strictness, extension_of(group.dialect)),
+                             group.source()});
+          }
+        });
   }
   return files;
 }

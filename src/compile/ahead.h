@@ -19,16 +19,25 @@ struct OutputFile {
   std::string bytes;
 };
 
+/// Which layouts of colour images get code of their own. Any other runs too, more slowly.
+enum class Layouts : uint8_t {
+  Usual,
+  /// A schedule in Halide's language is written for the strides that its buffers declare, so it
+  /// gets those alone. An automatic one still gets the usual.
+  Declared,
+};
+
 /// One bundle for all `targets`, which `rt::encode_bundle` turns into a file. It runs any sizes and
 /// layouts. The target `auto` stands for this machine's best device and also its CPU.
 rt::Bundle compile_bundle(const ir::Pipeline& pipeline, const ir::Schedule& schedule,
                           const std::vector<Target>& targets, const Options& options = {},
-                          Report* report = nullptr);
+                          Report* report = nullptr, Layouts layouts = Layouts::Usual);
 
 /// The kernels as readable files, one for each target, variant and dialect. No compiler is run.
 std::vector<OutputFile> emit_sources(const ir::Pipeline& pipeline, const ir::Schedule& schedule,
                                      const std::vector<Target>& targets,
-                                     const Options& options = {}, Report* report = nullptr);
+                                     const Options& options = {}, Report* report = nullptr,
+                                     Layouts layouts = Layouts::Usual);
 
 /// The complete schedule that `compile_bundle` would use, checked by lowering it.
 ir::Schedule choose_schedule(const ir::Pipeline& pipeline, const ir::Schedule& schedule,

@@ -6,6 +6,7 @@
 #include "support/files.h"
 #include "support/process.h"
 #include "support/text.h"
+#include "toolchain/archive.h"
 #include "toolchain/toolchain.h"
 
 namespace bromide::compile {
@@ -130,12 +131,14 @@ std::string archive_of(const rt::Bundle& bundle, const LibraryOptions& options) 
   const std::string object = folder.file(options.function + ".o");
   std::vector<std::string> compiler =
       toolchain::c_compiler_command(options.machine.value_or(Target(bundle.targets.at(0).target)));
-  compiler.insert(compiler.end(), {"-std=gnu11", "-O2", "-fPIC", "-I", folder.path(), "-x", "c",
+  compiler.insert(compiler.end(), {"-std=gnu11", "-O0", "-fPIC", "-I", folder.path(), "-x", "c",
                                    "-c", "-", "-o", object});
   run_tool(compiler, concat(c_api_header(), "\n#define BROMIDE_BUNDLE_BYTES ", bytes.size(), "\n",
                             named(kLoader, options.function), "\n", options.entry_source));
-  run_tool({"ar", "rcsD", folder.file("library.a"), object});
-  return read_file(folder.file("library.a"));
+  std::vector<std::string> symbols = options.entry_suffixes;
+  symbols.insert(symbols.end(), {"", "_load", "_warm_up", "_program"});
+  for (std::string& symbol : symbols) symbol.insert(0, options.function);
+  return toolchain::archive(options.function + ".o", read_file(object), symbols);
 }
 
 }  // namespace

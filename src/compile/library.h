@@ -24,6 +24,8 @@ struct LibraryOptions {
   /// `entry_source` is C that follows <bromide/c_api.h> in the library's one source file, and may
   /// call `static bromide_program* loaded_program(void)`, which is null after a failure.
   std::string entry_includes, entry_declaration, entry_source;
+  /// What `entry_source` defines besides the function itself, as endings of the function's name.
+  std::vector<std::string> entry_suffixes;
 };
 
 /// STEM.h and STEM.a. The header declares `int FUNCTION(arguments...)`, `int

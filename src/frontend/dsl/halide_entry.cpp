@@ -122,7 +122,7 @@ compile::LibraryOptions halide_entry(const rt::Bundle& bundle, const Frozen& fro
                      "], &arguments[", i, "]);\n");
     }
   }
-  compile::LibraryOptions options{.function = function};
+  compile::LibraryOptions options{.function = function, .entry_suffixes = {"_argv", "_metadata"}};
   options.entry_includes =
       "#include <stdbool.h>\n#include <stdint.h>\n\nstruct halide_buffer_t;\nstruct "
       "halide_filter_metadata_t;\n";

@@ -62,8 +62,10 @@ class Products {
   }
 
   const rt::Bundle& bundle() {
-    if (!bundle_)
-      bundle_ = compile::compile_bundle(frozen_.pipeline, frozen_.schedule, targets_, options_);
+    if (!bundle_) {
+      bundle_ = compile::compile_bundle(frozen_.pipeline, frozen_.schedule, targets_, options_,
+                                        nullptr, compile::Layouts::Declared);
+    }
     return *bundle_;
   }
 
@@ -74,9 +76,11 @@ class Products {
   }
 
   std::string sources() const {
-    return join(
-        compile::emit_sources(frozen_.pipeline, frozen_.schedule, targets_, options_), "\n",
-        [](const compile::OutputFile& file) { return concat("// ", file.name, "\n", file.bytes); });
+    return join(compile::emit_sources(frozen_.pipeline, frozen_.schedule, targets_, options_,
+                                      nullptr, compile::Layouts::Declared),
+                "\n", [](const compile::OutputFile& file) {
+                  return concat("// ", file.name, "\n", file.bytes);
+                });
   }
 
   const Frozen& frozen_;
