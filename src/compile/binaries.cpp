@@ -184,6 +184,7 @@ class Builder {
       task.output = task.compiler->compile({task.source, task.architecture, task.strict_float});
       if (options_.use_cache) task.store();
       const std::lock_guard lock(progress_mutex);
+      if (!task.output.warning.empty()) tell(options_, Severity::Warning, task.output.warning);
       done += task.kernels;
       if (options_.progress) options_.progress("compile", done, total);
     });
@@ -235,7 +236,7 @@ std::string toolchain_overrides(const Options& options) {
   const std::string commands[] = {external_command(options, Backend::Cuda),
                                   external_command(options, Backend::Cpu),
                                   environment("BROMIDE_CC")};
-  return concat(environment("BROMIDE_NVRTC"), "\n",
+  return concat(environment("BROMIDE_NVRTC"), "\n", environment("BROMIDE_NVRTC_SECONDS"), "\n",
                 join(commands, "\n", [](const std::string& text) {
                   return toolchain::command_identity(split_command(text));
                 }));

@@ -3,17 +3,23 @@
 #include <glob.h>
 
 #include <algorithm>
-#include <mutex>
+#include <cstdlib>
 
 #include "support/files.h"
 #include "support/process.h"
 #include "support/text.h"
+#include "toolchain/nvrtc_workers.h"
 #include "toolchain/toolchain.h"
 
 namespace bromide::toolchain {
 namespace {
 
 constexpr const char* kLibraryNames[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"};
+
+// The time limit is some twenty times what ordinary kernels need.
+constexpr double kLeastSeconds = 20, kBytesASecond = 2000;
+constexpr const char* kSecondsVariable = "BROMIDE_NVRTC_SECONDS";
+constexpr const char* kCure = "Unroll less, or allow more time in BROMIDE_NVRTC_SECONDS.";
 
 /// `folder` is text, and `pattern` has wildcards. The highest version comes first.
 std::vector<std::string> matches(const std::string& folder, const std::string& pattern) {
@@ -29,16 +35,12 @@ std::vector<std::string> matches(const std::string& folder, const std::string& p
   return paths;
 }
 
-void* open_library(const std::string& path) { return ::dlopen(path.c_str(), RTLD_LAZY); }
-
-void* open_below(const std::string& root, const std::string& folders) {
-  if (root.empty()) return nullptr;
-  for (const char* name : kLibraryNames) {
-    for (const std::string& path : matches(root, concat(folders, "/", name))) {
-      if (void* library = open_library(path)) return library;
-    }
-  }
-  return nullptr;
+/// `name` itself if this process cannot open it with those flags.
+std::string path_in_this_process(const char* name, int flags) {
+  void* library = ::dlopen(name, RTLD_LAZY | flags);
+  Dl_info info{};
+  const bool found = library != nullptr && ::dladdr(::dlsym(library, "nvrtcVersion"), &info) != 0;
+  return found ? info.dli_fname : name;
 }
 
 /// Where Python environments are likely to be.
@@ -55,141 +57,130 @@ std::vector<std::string> python_prefixes() {
   return prefixes;
 }
 
-void* find_library() {
-  if (const std::string named = environment("BROMIDE_NVRTC"); !named.empty()) {
-    if (void* library = open_library(named)) return library;
-    throw CompileError(
-        concat("BROMIDE_NVRTC names a library that cannot be loaded: ", ::dlerror()));
-  }
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (void* library = open_below(environment(variable), "lib*")) return library;
-  }
-  for (const char* name : kLibraryNames) {
-    if (void* library = open_library(name)) return library;
-  }
-  for (const char* toolkit : {"usr/local/cuda/lib*", "usr/local/cuda-*/lib*", "opt/cuda/lib*"}) {
-    if (void* library = open_below("/", toolkit)) return library;
-  }
-  for (const std::string& prefix : python_prefixes()) {
-    for (const char* folders : {"lib", "lib/python3*/*-packages/nvidia/*/lib"}) {
-      if (void* library = open_below(prefix, folders)) return library;
+/// In the order of preference.
+Message likely_libraries() {
+  Message libraries;
+  const auto add_below = [&](const std::string& root, const std::string& folders) {
+    for (const char* name : kLibraryNames) {
+      if (root.empty()) return;
+      for (std::string& path : matches(root, concat(folders, "/", name)))
+        libraries.push_back(std::move(path));
     }
+  };
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) add_below(environment(variable), "lib*");
+  for (const char* name : kLibraryNames)
+    libraries.push_back(path_in_this_process(name, RTLD_NOLOAD));
+  for (const char* toolkit : {"usr/local/cuda/lib*", "usr/local/cuda-*/lib*", "opt/cuda/lib*"})
+    add_below("/", toolkit);
+  for (const std::string& prefix : python_prefixes()) {
+    for (const char* folders : {"lib", "lib/python3*/*-packages/nvidia/*/lib"})
+      add_below(prefix, folders);
   }
+  return libraries;
+}
+
+Message describe_first_of(Message libraries) {
+  libraries.insert(libraries.begin(), kDescribe);
+  return ask_nvrtc_worker(libraries, kLeastSeconds);
+}
+
+Message describe_library() {
+  if (const std::string named = environment("BROMIDE_NVRTC"); !named.empty()) {
+    const Message reply = describe_first_of({named});
+    if (reply[0] == kDone) return reply;
+    throw CompileError(
+        concat("BROMIDE_NVRTC names a library that cannot be loaded: ", reply.back()));
+  }
+  Message reply = describe_first_of(likely_libraries());
+  // Only this process can follow the application's own run path.
+  for (const char* name : kLibraryNames) {
+    if (reply[0] != kDone) reply = describe_first_of({path_in_this_process(name, 0)});
+  }
+  if (reply[0] == kDone) return reply;
   throw CompileError(
-      "compiling for CUDA needs NVRTC, and libnvrtc was not found in the CUDA toolkit, the "
-      "loader's "
-      "path or a Python environment. Install the toolkit or NVIDIA's wheel (pip install "
-      "nvidia-cuda-nvrtc), or name the library in BROMIDE_NVRTC. Running a bundle does not need "
-      "it.");
+      "compiling for CUDA needs NVRTC 11.2 or later, and libnvrtc was not found in the CUDA "
+      "toolkit, the loader's path or a Python environment. Install the toolkit or NVIDIA's wheel "
+      "(pip install nvidia-cuda-nvrtc), or name the library in BROMIDE_NVRTC. Running a bundle "
+      "does not need it.");
+}
+
+double seconds_for(const Job& job) {
+  const std::string text = environment(kSecondsVariable);
+  if (text.empty()) return kLeastSeconds + static_cast<double>(job.source.size()) / kBytesASecond;
+  char* end = nullptr;
+  const double seconds = std::strtod(text.c_str(), &end);
+  if (*end == '\0' && seconds > 0) return std::min(seconds, 1e6);
+  throw CompileError(
+      concat(kSecondsVariable, " is '", text, "'. Give a positive number of seconds."));
 }
 
 class Nvrtc : public KernelCompiler {
  public:
-  Nvrtc() : library_(find_library()) {
-    int major = 0;
-    int minor = 0;
-    call("nvrtcVersion", &major, &minor);
-    version_ = 100 * major + minor;
-
-    // NVRTC loads its built-ins by name alone, which fails outside the loader's path unless they
-    // are loaded already.
-    Dl_info info{};
-    if (::dladdr(::dlsym(library_, "nvrtcVersion"), &info) != 0) path_ = real_path(info.dli_fname);
-    open_library(concat(folder_of(path_), "/libnvrtc-builtins.so.", major, ".", minor));
-
-    int count = 0;
-    call("nvrtcGetNumSupportedArchs", &count);
-    capabilities_.resize(count);
-    call("nvrtcGetSupportedArchs", capabilities_.data());
+  explicit Nvrtc(const Message& description)
+      : path_(description.at(1)), version_(std::stoi(description.at(2))) {
+    for (size_t i = 3; i < description.size(); ++i)
+      capabilities_.push_back(std::stoi(description[i]));
     std::sort(capabilities_.begin(), capabilities_.end());
   }
 
   std::string identity() const override {
     const FileStatus status = file_status(path_).value_or(FileStatus{});
-    return concat("nvrtc ", version_, " ", status.bytes, " ", join(common_options(), " "));
+    return concat("nvrtc ", version_, " ", status.bytes, " ", join(common_options(), " "), " ",
+                  environment(kSecondsVariable));
   }
 
   std::vector<int> capabilities() const override { return capabilities_; }
 
   Output compile(const Job& job) const override {
-    const Program program(*this, job.source);
-    const std::string architecture = "--gpu-architecture=" + job.architecture;
-    std::vector<const char*> options = common_options();
-    options.push_back(architecture.c_str());
-    options.push_back(job.strict_float ? "--fmad=false" : "--fmad=true");
-    if (const int status = try_call("nvrtcCompileProgram", program.handle,
-                                    static_cast<int>(options.size()), options.data())) {
-      compiler_failed("NVRTC", concat("failed with ", describe(status)),
-                      text_of(program, "nvrtcGetProgramLog"));
-    }
-    Output output{.ptx = text_of(program, "nvrtcGetPTX")};
-    if (job.architecture.starts_with("sm_")) output.binary = bytes_of(program, "nvrtcGetCUBIN");
-    return output;
+    Message request{kCompile, path_, job.source, "--gpu-architecture=" + job.architecture,
+                    job.strict_float ? "--fmad=false" : "--fmad=true"};
+    for (const std::string& option : common_options()) request.push_back(option);
+    Message reply = ask_nvrtc_worker(request, seconds_for(job));
+    if (reply[0] == kFailed) compiler_failed("NVRTC", reply[1], reply[2]);
+    if (reply[0] == kDone) return {std::move(reply[2]), std::move(reply[1])};
+    return compile_plainly(request, seconds_for(job), reply[1]);
   }
 
  private:
-  struct Program {
-    Program(const Nvrtc& owner, const std::string& source) : owner(owner) {
-      owner.call("nvrtcCreateProgram", &handle, source.c_str(), "kernels.cu", 0, nullptr, nullptr);
+  Output compile_plainly(const Message& request, double seconds, const std::string& setback) const {
+    for (const char* option : plainer_options()) {
+      Message plainer = request;
+      plainer.emplace_back(option);
+      Message reply = ask_nvrtc_worker(plainer, seconds);
+      if (reply[0] != kDone) continue;
+      // A driver that compiled this PTX could meet the same fault, in the application's process.
+      return {.binary = reply[2],
+              .ptx = reply[2].empty() ? reply[1] : "",
+              .warning = concat("NVRTC ", setback, ", so some kernels were compiled with ", option,
+                                " and may be slow. ", kCure)};
     }
-    ~Program() { owner.try_call("nvrtcDestroyProgram", &handle); }
+    throw CompileError(concat("the kernel compiler 'NVRTC' ", setback,
+                              ", and did no better without optimising. ", kCure));
+  }
 
-    const Nvrtc& owner;
-    void* handle = nullptr;
-  };
-
-  std::vector<const char*> common_options() const {
-    std::vector<const char*> options = {"--std=c++17", "--disable-warnings"};
+  Message common_options() const {
+    Message options = {"--std=c++17", "--disable-warnings"};
+    if (version_ >= 1204) options.emplace_back("--minimal");
     // NVRTC's own cache would start the driver, which takes longer than most compilations.
-    if (version_ >= 1209) options.push_back("--no-cache");
+    if (version_ >= 1209) options.emplace_back("--no-cache");
     return options;
   }
 
-  template <typename... Args>
-  int try_call(const char* name, Args... args) const {
-    constexpr int kInternalError = 11;
-    const auto function = reinterpret_cast<int (*)(Args...)>(::dlsym(library_, name));
-    return function != nullptr ? function(args...) : kInternalError;
+  std::vector<const char*> plainer_options() const {
+    if (version_ >= 1209) return {"--Ofast-compile=min", "--device-debug"};
+    return {"--device-debug"};
   }
 
-  template <typename... Args>
-  void call(const char* name, Args... args) const {
-    if (const int status = try_call(name, args...)) {
-      throw CompileError(concat(name, " failed with ", describe(status),
-                                ". Bromide needs the NVRTC of CUDA 11.2 or later."));
-    }
-  }
-
-  std::string describe(int status) const {
-    const auto name =
-        reinterpret_cast<const char* (*)(int)>(::dlsym(library_, "nvrtcGetErrorString"));
-    return name != nullptr ? name(status) : concat("error ", status);
-  }
-
-  std::string bytes_of(const Program& program, const char* getter) const {
-    size_t size = 0;
-    call(concat(getter, "Size").c_str(), program.handle, &size);
-    std::string bytes(size, '\0');
-    if (size > 0) call(getter, program.handle, bytes.data());
-    return bytes;
-  }
-
-  std::string text_of(const Program& program, const char* getter) const {
-    std::string text = bytes_of(program, getter);
-    if (text.ends_with('\0')) text.pop_back();
-    return text;
-  }
-
-  void* library_;  // never closed
-  int version_ = 0;
   std::string path_;
+  int version_ = 0;
   std::vector<int> capabilities_;
 };
 
 }  // namespace
 
 CompilerHandle nvrtc() {
-  static const auto* const instance = new CompilerHandle(std::make_shared<Nvrtc>());
+  static const auto* const instance =
+      new CompilerHandle(std::make_shared<Nvrtc>(describe_library()));
   return *instance;
 }
 

@@ -19,6 +19,7 @@ struct Job {
 struct Output {
   std::string binary;  // a cubin or a shared library
   std::string ptx;
+  std::string warning;  // why the code may be slow
 };
 
 class KernelCompiler {
@@ -34,7 +35,8 @@ class KernelCompiler {
 
 using CompilerHandle = std::shared_ptr<const KernelCompiler>;
 
-/// NVRTC, loaded on first use. Throws CompileError if there is none.
+/// NVRTC, in processes of its own. If it crashes or exceeds its time limit, it is tried again with
+/// less optimisation. Throws CompileError if there is none.
 CompilerHandle nvrtc();
 
 /// The system's C compiler, or for another machine its cross compiler. Throws CompileError if there

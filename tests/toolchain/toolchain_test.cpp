@@ -3,8 +3,11 @@
 #include <bromide/error.h>
 #include <dlfcn.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <cmath>
+#include <cstdio>
+#include <cstdlib>
 #include <thread>
 
 #include "support/files.h"
@@ -83,15 +86,24 @@ TEST(ExternalCompiler, GetsItsArgumentsAndItsFailuresAreExplained) {
   expect_refusal([] { external_compiler("/no/such/compiler", ".c"); }, "/no/such/compiler");
 }
 
-TEST(Nvrtc, CompilesOnSeveralThreads) {
-  CompilerHandle compiler;
-  try {
-    compiler = nvrtc();
-  } catch (const CompileError& error) {
-    GTEST_SKIP() << error.what();
+class Nvrtc : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    try {
+      compiler = nvrtc();
+      capability = compiler->capabilities().back();
+    } catch (const CompileError& error) {
+      GTEST_SKIP() << error.what();
+    }
   }
+  void TearDown() override { unsetenv("BROMIDE_NVRTC_SECONDS"); }
+
   const std::string source = "extern \"C\" __global__ void k(float* p) { *p = p[1] * p[2] + 1; }";
-  const int capability = compiler->capabilities().back();
+  CompilerHandle compiler;
+  int capability = 0;
+};
+
+TEST_F(Nvrtc, CompilesOnSeveralThreads) {
   Output strict;
   std::thread other(
       [&] { strict = compiler->compile({source, concat("compute_", capability), true}); });
@@ -102,6 +114,47 @@ TEST(Nvrtc, CompilesOnSeveralThreads) {
   EXPECT_EQ(strict.binary, "");
   EXPECT_NE(strict.ptx.find("mul.rn"), std::string::npos);
   expect_refusal([&] { compiler->compile({"nonsense;", concat("sm_", capability)}); }, "nonsense");
+  EXPECT_EQ(fast.warning, "");
+  EXPECT_EQ(dlopen("libnvrtc.so.13", RTLD_LAZY | RTLD_NOLOAD), nullptr);
+}
+
+TEST_F(Nvrtc, GivesUpAtItsTimeLimit) {
+  setenv("BROMIDE_NVRTC_SECONDS", "0.001", 1);
+  expect_refusal([&] { compiler->compile({source, concat("sm_", capability)}); }, "took more than");
+  setenv("BROMIDE_NVRTC_SECONDS", "soon", 1);
+  expect_refusal([&] { compiler->compile({source, concat("sm_", capability)}); }, "'soon'");
+}
+
+TEST_F(Nvrtc, WorksInAForkedProcess) {
+  const Job job{source, concat("sm_", capability)};
+  const std::string binary = compiler->compile(job).binary;
+  EXPECT_EXIT(_exit(compiler->compile(job).binary == binary ? 0 : 1), ::testing::ExitedWithCode(0),
+              "");
+  EXPECT_EQ(compiler->compile(job).binary, binary);
+}
+
+// The library is opened once, so each case has a process of its own.
+void compile_with_faulty_nvrtc(const std::string& fault) {
+  setenv("BROMIDE_NVRTC", FAULTY_NVRTC, 1);
+  setenv("BROMIDE_NVRTC_SECONDS", "0.1", 1);
+  try {
+    const Output output = nvrtc()->compile({fault, "sm_90"});
+    std::fputs(concat(output.binary, ": ", output.warning).c_str(), stderr);
+  } catch (const CompileError& error) {
+    std::fputs(error.what(), stderr);
+  }
+  _exit(nvrtc()->compile({"sound", "sm_90"}).binary == "optimised" ? 0 : 1);
+}
+
+TEST(FaultyNvrtc, IsSurvived) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const ::testing::ExitedWithCode survives(0);
+  EXPECT_EXIT(compile_with_faulty_nvrtc("crashes"), survives,
+              "plain: NVRTC was ended by signal 11");
+  EXPECT_EXIT(compile_with_faulty_nvrtc("spins"), survives, "plain: NVRTC took more than 0.1 s");
+  EXPECT_EXIT(compile_with_faulty_nvrtc("exits"), survives, "plain: NVRTC exited with status 3");
+  EXPECT_EXIT(compile_with_faulty_nvrtc("always crashes"), survives,
+              "no better without optimising");
 }
 
 }  // namespace
