@@ -61,6 +61,8 @@ std::vector<Method> loop_methods();
 std::vector<Method> placement_methods();
 std::vector<Method> rewrite_methods();
 std::vector<Method> device_methods();
+/// All of them, by name.
+const std::map<std::string_view, Method>& methods();
 
 /// Once all directives are applied: gives the Funcs of `compute_on` the loops of their device.
 void place_on_devices(Scheduled& scheduled);

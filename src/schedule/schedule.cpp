@@ -8,7 +8,6 @@
 #include "support/text.h"
 
 namespace bromide::schedule {
-namespace {
 
 const std::map<std::string_view, Method>& methods() {
   static const auto table = [] {
@@ -21,6 +20,8 @@ const std::map<std::string_view, Method>& methods() {
   }();
   return table;
 }
+
+namespace {
 
 std::string describe(const ir::DirectiveArg& arg) {
   if (arg.kind == ir::DirectiveArg::Kind::Value) return ir::to_string(arg.value);

@@ -9,12 +9,14 @@ target_link_libraries(random_trial PUBLIC random_generators bromide_compile)
 target_compile_options(random_trial PRIVATE -O0)
 
 find_library(OCLGRIND_DRIVER oclgrind-rt-icd PATH_SUFFIXES oclgrind)
-add_executable(bromide_random main.cpp)
+add_executable(bromide_random main.cpp supervisor.cpp)
 set_target_properties(bromide_random PROPERTIES
   OUTPUT_NAME bromide-random RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 target_link_libraries(bromide_random PRIVATE random_trial bromide_standin Threads::Threads)
 target_compile_definitions(bromide_random PRIVATE OCLGRIND_DRIVER="${OCLGRIND_DRIVER}")
 target_compile_options(bromide_random PRIVATE -O0)
+
+bromide_test(random_coverage LINKS random_generators)
 
 function(random_test target seeds)
   add_test(NAME random_${target} COMMAND bromide_random --target ${target} --seeds ${seeds}

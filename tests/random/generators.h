@@ -30,6 +30,9 @@ struct RandomSchedule {
 RandomSchedule random_schedule(const ir::Pipeline& pipeline, uint64_t seed, int attempt,
                                bool for_gpu);
 
+/// The names of all the directives that there are.
+std::set<std::string> every_directive();
+
 struct RandomCall {
   reference::Arguments arguments;
   /// The memory around each output, filled with a pattern.

@@ -7,6 +7,7 @@
 #include "random/dice.h"
 #include "random/generators.h"
 #include "random/rewrites.h"
+#include "schedule/invocation.h"
 #include "schedule/variants.h"
 #include "support/text.h"
 
@@ -191,7 +192,20 @@ class Scheduler {
     } else {
       emit(node.name, 0, "compute_root");
     }
+    if (node.around.empty() && dares(10) && choose_device(node)) return;
     for (int s = 0; s < static_cast<int>(node.stages.size()); ++s) schedule_stage(node, s);
+  }
+
+  // Returns whether the loops are left to the directive, and so are unknown to producers.
+  bool choose_device(Node& node) {
+    const bool leaves_loops = dice_.chance(50);
+    const bool on_gpu = (leaves_loops || uses_gpu_) && dice_.chance(50);
+    emit(node.name, 0, "compute_on",
+         {Arg::word(on_gpu ? "DeviceAPI::Default_GPU" : "DeviceAPI::Host")});
+    for (Stage& stage : node.stages) {
+      if (leaves_loops) stage.loops.clear();
+    }
+    return leaves_loops;
   }
 
   void place(Node& node) {
@@ -476,13 +490,31 @@ class Scheduler {
   bool has_conditions_ = false;
 };
 
+void cut_into_strips(const ir::Pipeline& pipeline, Dice& dice, ir::Schedule& all) {
+  const ir::Func& func = *pipeline.find_func(dice.pick(pipeline.outputs).func);
+  if (func.dims.empty()) return;
+  const int dimension = dice.between(0, func.rank() - 1);
+  for (int stage = 0; stage < std::ssize(func.stages); ++stage) {
+    if (!func.is_pure_dim(stage, dimension)) return;
+  }
+  all.push_back(
+      {.func = func.name, .method = "strips", .args = {Arg::name(func.dims[dimension].var)}});
+}
+
 }  // namespace
+
+std::set<std::string> every_directive() {
+  std::set<std::string> names{"when", "otherwise"};
+  for (const auto& [name, method] : schedule::methods()) names.emplace(name);
+  return names;
+}
 
 RandomSchedule random_schedule(const ir::Pipeline& pipeline, uint64_t seed, int attempt,
                                bool for_gpu) {
   Dice dice(seed, 100 + attempt);
   ir::Schedule all;
   bool has_conditions = false;
+  if (dice.chance(12)) cut_into_strips(pipeline, dice, all);
   if (dice.chance(10)) {
     const std::string& output = pipeline.outputs[0].func;
     const ir::Expr k = ir::make_symbol(ir::Op::Param, Int(32), "k"), three = ir::make_i32(3);

@@ -60,8 +60,8 @@ class Trial {
     const std::string algorithm = random_pipeline(seed_);
     save(algorithm);
     const ir::Pipeline pipeline = text::parse(algorithm).pipeline;
-    for (; !settings_.is_automatic && seed_ % 4 != 0 && outcome.refusals < kMostSchedules;
-         ++outcome.refusals) {
+    const bool draws = settings_.is_written || (!settings_.is_automatic && seed_ % 4 != 0);
+    for (; draws && outcome.refusals < kMostSchedules; ++outcome.refusals) {
       const RandomSchedule schedule =
           random_schedule(pipeline, seed_, outcome.refusals, settings_.target.has_gpu_feature());
       try {
@@ -79,6 +79,7 @@ class Trial {
   }
 
   std::string arguments_text;
+  int compiler_setbacks = 0;
 
  private:
   void save(const std::string& source) const {
@@ -97,7 +98,9 @@ class Trial {
         is_exact(seed_) ? ir::Precision::Strict : ir::Precision::Default;
     const compile::Jit jit(
         document.pipeline, document.schedule, settings_.target,
-        {.precision = precision, .use_cache = false, .message = [](auto, const auto&) {}});
+        {.precision = precision, .use_cache = false, .message = [&](auto, const std::string& text) {
+           compiler_setbacks += text.starts_with("NVRTC") ? 1 : 0;
+         }});
     for (int round = 0; round < kCallsPerSchedule; ++round) {
       RandomCall call;
       try {
@@ -164,6 +167,7 @@ Outcome run_trial(const TrialSettings& settings, uint64_t seed) {
   Trial trial(settings, seed);
   try {
     trial.run(outcome);
+    outcome.compiler_setbacks = trial.compiler_setbacks;
     if (settings.pipe.empty()) remove_tree(saved_case(settings, seed));
   } catch (const std::exception& error) {
     outcome.failure = concat(error.what(), "\nwith ", trial.arguments_text);

@@ -20,11 +20,13 @@ struct TrialSettings {
   std::string driver_log;
   bool prints_refusals = false;
   bool is_automatic = false;
+  bool is_written = false;  // no seed is scheduled automatically, unless all its draws are refused
 };
 
 struct Outcome {
-  std::string failure;  // empty if it passed
-  int refusals = 0;     // schedules that had to be drawn again
+  std::string failure;        // empty if it passed
+  int refusals = 0;           // schedules that had to be drawn again
+  int compiler_setbacks = 0;  // times that NVRTC had to try again
   bool is_automatic = false;
   std::set<std::string> directives;  // the methods in the schedule that passed
 };
