@@ -225,7 +225,7 @@ void Call::load_kernels() {
     Binding& binding = part.binding;
     launches += static_cast<int>(binding.launches.size());
     if (bound_->has_kernels) continue;
-    executor_.library().resolve(*binding.plan, binding.kernels, binding.launches);
+    executor_.kernels().resolve(*binding.plan, binding.kernels, binding.launches);
     part.replayers.resize(binding.commands.size());
     for (Replayer& replayer : part.replayers) replayer.note_new_binding();
   }

@@ -48,7 +48,7 @@ class Executor {
   const Bundle& bundle() const { return bundle_; }
   const BundleTarget& target() const { return target_; }
   Context& context(Place place) { return place == Place::Host ? host_ : device_; }
-  KernelLibrary& library() { return library_; }
+  KernelLibrary& kernels() { return library_; }
   Constants& constants() { return constants_; }
   std::shared_ptr<void> owner() const { return owner_.lock(); }
   bool can_cut() const { return can_cut_; }

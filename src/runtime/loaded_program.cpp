@@ -88,7 +88,7 @@ void LoadedProgram::load_stand_in() {
   if (target == nullptr) return;
   try {
     auto executor = make_executor(*target);
-    executor->library().load_all();
+    executor->kernels().load_all();
     stand_in_ = std::move(executor);
   } catch (const Error& error) {
     tell(concat("the CPU cannot answer first: ", error.what()));
@@ -165,7 +165,7 @@ bool LoadedProgram::ready() {
     run_in_background([self = shared_from_this()] {
       try {
         Executor& executor = self->executor();
-        if (self->stand_in_) executor.library().load_all();
+        if (self->stand_in_) executor.kernels().load_all();
       } catch (const Error&) {
         // A failure too ends the wait, and the next call reports it.
       }
@@ -200,9 +200,9 @@ ProgramStatistics LoadedProgram::statistics() {
   Executor* awake = awake_;
   for (Executor* executor : {stand_in_.get(), awake}) {
     if (executor == nullptr) continue;
-    statistics.compiled += executor->library().compiled();
-    statistics.compile_ms += executor->library().compile_time.ms();
-    statistics.load_ms += executor->library().load_time.ms();
+    statistics.compiled += executor->kernels().compiled();
+    statistics.compile_ms += executor->kernels().compile_time.ms();
+    statistics.load_ms += executor->kernels().load_time.ms();
   }
   Executor* latest = latest_ != nullptr ? latest_.load() : awake;
   if (latest == nullptr) return statistics;

@@ -154,13 +154,13 @@ std::string Program::precompiled() const {
   }
   rt::Executor& executor = loaded().executor();
   executor.context(rt::Place::Device).finish();
-  return rt::encode_precompiled(executor.target(), device(), executor.library().binaries());
+  return rt::encode_precompiled(executor.target(), device(), executor.kernels().binaries());
 }
 
 bool Program::set_precompiled(std::string_view bytes, std::string* reason) const {
   rt::Executor& executor = loaded().executor();
   try {
-    executor.library().offer_binaries(rt::decode_precompiled(executor.target(), device(), bytes));
+    executor.kernels().offer_binaries(rt::decode_precompiled(executor.target(), device(), bytes));
     return true;
   } catch (const FileError& error) {
     if (reason != nullptr) *reason = error.what();
