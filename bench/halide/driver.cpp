@@ -61,6 +61,18 @@ Buffer<T> picture(const std::vector<int>& extents, float range = 1, unsigned see
   return result;
 }
 
+// local_laplacian reads a table at trunc(steps * luma). Where that is within rounding of a whole
+// number, either entry is right, and they differ by more than the tolerance. This moves those
+// pixels.
+void avoid_table_boundaries(Buffer<uint16_t>& image, int steps) {
+  for (int y = 0; y < image.height(); ++y) {
+    for (int x = 0; x < image.width(); ++x) {
+      const double luma = 0.299 * image(x, y, 0) + 0.587 * image(x, y, 1) + 0.114 * image(x, y, 2);
+      if (std::abs(std::remainder(steps * luma / 65535, 1.0)) < 0.002) ++image(x, y, 1);
+    }
+  }
+}
+
 // `tolerance` is a share of the largest value.
 template <typename T>
 std::string check(const std::string& name, const Buffer<T>& out, double tolerance) {
@@ -114,6 +126,7 @@ int main(int argc, char** argv) {
   const std::vector<int> grey{1536, 2560}, colour{1536, 2560, 3}, large{4032, 3024, 3};
   auto wide = picture<uint16_t>({2568, 1922}, 4095), words = picture<uint16_t>(grey, 65535);
   auto deep = picture<uint16_t>(colour, 65535);
+  avoid_table_boundaries(deep, 256 * 7);
   auto bytes = picture<uint8_t>(colour, 255), photo = picture<uint8_t>(large, 255);
   auto plane = picture<float>(grey), image = picture<float>(colour);
   auto source = picture<float>({192, 320, 3}), wanted = picture<float>({192, 320, 3}, 0.8f, 2);
