@@ -48,6 +48,7 @@ double seconds_to_schedule(const Shape& shape, int stages, const ir::DeviceProfi
 }
 
 TEST(SchedulingTime, GrowsGentlyWithTheStages) {
+  if (SANITIZED) GTEST_SKIP() << "times under a sanitizer say nothing";
   constexpr int kFew = 10;
   for (const Shape& shape : kShapes) {
     for (const ir::DeviceProfile& device : {kCpu, kLargeGpu}) {
