@@ -5,7 +5,8 @@
 #   bench/halide/build.sh [FOLDER]      CAPABILITY=90 names the GPU that Bromide compiles for.
 #                                       DEVICE=cpu takes the CPU schedules, for this machine.
 #
-# A compile time is the CPU time, user and system, of one run of the generator with its children.
+# A compile time is the CPU time, user and system, of the generator with its children, at best
+# of ROUNDS runs (default 3).
 # Halide's covers lowering, LLVM for the host code, and PTX. It leaves out Halide's runtime, and the
 # driver's compilation of the PTX, which shows in the first call. Bromide's covers lowering, NVRTC
 # down to machine code, and the C compiler for the entry function, with an empty cache.
@@ -23,25 +24,27 @@ if [[ ${DEVICE:-} == cpu ]]; then halide_target=host bromide_target=host; fi
 
 ninja -C "$build" -j1 example_generators bromide_lib_runtime
 peer_link "$peer/generators" "$root"/examples/generators/*.cpp "$halide/lib64/libHalide_GenGen.a"
-# Halide's libraries are kept until the generators change.
-theirs=$peer/bench${DEVICE:-}-$(cat "$root"/examples/generators/*.cpp | sha256sum | cut -c1-12)
+theirs=$peer/bench${DEVICE:-}
 ours=$build/halide-bench${DEVICE:-}
 mkdir -p "$out" "$theirs" "$ours"
 
-# timed FILE COMMAND...: writes the command's CPU seconds into FILE.
-timed() {
-  local file=$1 TIMEFORMAT='%U %S' seconds
-  shift
-  seconds=$({ time "$@" >&3 2>&3; } 3>&2 2>&1) || return
-  awk '{ print $1 + $2 }' <<<"$seconds" >"$file"
+# seconds COMMAND...: prints the command's CPU seconds.
+seconds() {
+  local TIMEFORMAT='%U %S' spent
+  spent=$({ time "$@" >&3 2>&3; } 3>&2 2>&1) || return
+  awk '{ print $1 + $2 }' <<<"$spent"
 }
 
+# The two take turns, so that both meet the same load, and each keeps its best.
 for name in "${workloads[@]}"; do
-  [[ -f $theirs/$name.seconds ]] || timed "$theirs/$name.seconds" \
-    "$peer/generators" -g "$name" -o "$theirs" -e static_library "target=$halide_target-no_runtime"
-  BROMIDE_CACHE=off timed "$ours/$name.seconds" \
-    "$build/bin/example_generators" -g "$name" -o "$ours" -e static_library "target=$bromide_target"
-  echo "$name $(<"$theirs/$name.seconds") $(<"$ours/$name.seconds")"
+  for ((round = 0; round < ${ROUNDS:-3}; ++round)); do
+    seconds "$peer/generators" -g "$name" -o "$theirs" -e static_library \
+      "target=$halide_target-no_runtime"
+    BROMIDE_CACHE=off seconds "$build/bin/example_generators" -g "$name" -o "$ours" \
+      -e static_library "target=$bromide_target"
+  done | awk -v name="$name" '
+    NR < 3 || $1 < best[NR % 2] { best[NR % 2] = $1 }
+    END { print name, best[1], best[0] }'
 done | tee "$out/compile_seconds.txt"
 
 [[ -f $theirs/runtime.a ]] || "$peer/generators" -r runtime -o "$theirs" "target=$halide_target"

@@ -1,9 +1,10 @@
 // Times the example generators' functions on a GPU. It builds against Halide and against Bromide.
 //
-//   driver FOLDER
+//   driver FOLDER [cropped]
 //
 // prints a line for each workload: its name, microseconds for a call, milliseconds for the first
-// call, and whether the output matches the one that another driver left in FOLDER.
+// call, and whether the output matches the one that another driver left in FOLDER. `cropped` leaves
+// out each output's first row, which no generator expects.
 #include <chrono>
 #include <cmath>
 #include <cstdio>
@@ -38,6 +39,7 @@ using Halide::Runtime::Buffer;
 using Clock = std::chrono::steady_clock;
 
 std::string folder;
+bool cropped = false;
 
 // Smooth waves with a little noise, from 0 to `range`.
 template <typename T>
@@ -98,8 +100,11 @@ std::string check(const std::string& name, const Buffer<T>& out, double toleranc
 }
 
 template <typename T, typename Call>
-void measure(const char* name, const std::vector<int>& extents, double tolerance, Call call) {
+void measure(const char* name, std::vector<int> extents, double tolerance, Call call) {
+  const int skipped = cropped && extents.size() < 4 ? 1 : 0;  // conv_layer's shape is fixed
+  extents[1] -= skipped;
   Buffer<T> out(extents);
+  out.translate(1, skipped);
   bool failed = false;
   const auto seconds_for = [&](int calls) {
     const auto start = Clock::now();
@@ -120,8 +125,9 @@ void measure(const char* name, const std::vector<int>& extents, double tolerance
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 2) return std::fputs("Usage: driver FOLDER\n", stderr), 2;
+  if (argc < 2) return std::fputs("Usage: driver FOLDER [cropped]\n", stderr), 2;
   folder = argv[1];
+  cropped = argc > 2;
   halide_reuse_device_allocations(nullptr, true);
   const std::vector<int> grey{1536, 2560}, colour{1536, 2560, 3}, large{4032, 3024, 3};
   auto wide = picture<uint16_t>({2568, 1922}, 4095), words = picture<uint16_t>(grey, 65535);

@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
 # Runs the two executables that build.sh left beside this script, and compares them. Calls go back
 # to back with their data on the device. It fails if an output differs.
+# `run.sh cropped` times outputs that start at their second row.
 set -euo pipefail
 cd "$(dirname "$0")"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export CUDA_CACHE_DISABLE=1 BROMIDE_CACHE=off
-./halide "$scratch" >"$scratch/halide.txt"
-./bromide "$scratch" >"$scratch/bromide.txt"
+./halide "$scratch" "$@" >"$scratch/halide.txt"
+./bromide "$scratch" "$@" >"$scratch/bromide.txt"
 
 echo "                       one call, us          first call, ms       compiling, CPU s"
 echo "workload          Halide  Bromide speed    Halide  Bromide    Halide  Bromide  output"

@@ -65,6 +65,19 @@ Variant general_variant(Backend backend) {
   return {.name = "general", .wide_indices = true, .strips = backend != Backend::Cpu};
 }
 
+bool expects_offsets(const ir::Pipeline& pipeline) {
+  const auto any_offset = [](const auto& dims) {
+    return std::ranges::any_of(dims, [](const auto& dim) {
+      return dim.estimated_min && ir::as_int(dim.estimated_min) != 0;
+    });
+  };
+  return std::ranges::any_of(pipeline.inputs,
+                             [&](const auto& input) { return any_offset(input.dims); }) ||
+         std::ranges::any_of(pipeline.outputs, [&](const ir::Output& output) {
+           return any_offset(output.dims) || any_offset(pipeline.find_func(output.func)->dims);
+         });
+}
+
 std::vector<Variant> declared_variants(const ir::Pipeline& pipeline, const rt::Bundle& interface,
                                        Backend backend) {
   Variant declared = planar_variant(interface, backend);
@@ -75,7 +88,12 @@ std::vector<Variant> declared_variants(const ir::Pipeline& pipeline, const rt::B
     return ir::as_int((input != nullptr ? input->dims : output->dims)[2].stride) == 1;
   };
   if (interleave(declared, interface, has_dense_channels)) declared.name = "interleaved";
-  return {declared, general_variant(backend)};
+  if (expects_offsets(pipeline)) {
+    for (auto& [name, buffer] : declared.buffers) buffer.zero_mins = false;
+  }
+  Variant general = general_variant(backend);
+  general.compact = true;
+  return {declared, general};
 }
 
 /// From the most to the least particular, as the runtime takes the first that suits a call.

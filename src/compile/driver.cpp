@@ -174,6 +174,7 @@ EmittedVariant Driver::emit(const Machine& machine, const ir::Schedule& schedule
   lowering.buffers = variant.buffers;
   lowering.wide_indices = variant.wide_indices;
   lowering.strips = variant.strips;
+  lowering.compact = variant.compact;
   lowering.check_output_tails = options_.check_output_tails;
   lowering.dump = options_.dump;
   lower::Lowered lowered = lower::lower(pipeline_, schedule, lowering);

@@ -25,6 +25,7 @@ struct Variant {
   std::map<std::string, lower::BufferAssumption> buffers;
   bool wide_indices = false;
   bool strips = false;
+  bool compact = false;
 };
 
 /// Dense first dimensions, zero mins and, on a GPU, aligned rows.

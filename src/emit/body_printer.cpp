@@ -60,7 +60,7 @@ std::string as_format(const std::string& words) {
 }  // namespace
 
 BodyPrinter::BodyPrinter(const ir::Kernel& kernel, const Dialect& dialect)
-    : dialect_(dialect), operations_(dialect, kernel.strict_float) {
+    : dialect_(dialect), compact_(kernel.compact), operations_(dialect, kernel.strict_float) {
   for (const ir::KernelParam& param : kernel.params)
     arrays_[param.name].space = dialect.global_space;
   for (const ir::SharedArray& array : kernel.shared)
@@ -260,6 +260,7 @@ void BodyPrinter::print_for(const Stmt& s) {
     line("#pragma omp simd");
   }
   if (s->loop == ir::LoopKind::Unrolled) line(std::string(dialect_.unroll_pragma));
+  if (s->loop == ir::LoopKind::Serial && compact_) line(concat(dialect_.unroll_pragma, " 1"));
   const std::string i = declare(s->name);
   scope(concat("for (i32 ", i, " = 0; ", i, " < ", limit, "; ++", i, ") {"),
         [&] { print(s->body[0]); });

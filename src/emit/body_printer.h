@@ -58,6 +58,7 @@ class BodyPrinter {
   std::string print_message(const ir::Expr& e);
 
   const Dialect& dialect_;
+  bool compact_;
   Operations operations_;
   std::string text_;
   size_t depth_ = 1;

@@ -31,6 +31,7 @@ struct Kernel {
   std::string label;
   Dialect dialect = Dialect::Cpu;
   bool strict_float = false;
+  bool compact = false;  // the device's compiler is not to unroll its serial loops
   int threads = 1;
   std::vector<KernelParam> params;
   std::vector<SharedArray> shared;

@@ -127,6 +127,13 @@ class PlanBuilder {
     push(std::move(step), steps);
   }
 
+  // Whether the other branch is for calls whose tiles exceed shared memory.
+  bool tests_fit(const Stmt& branch) const {
+    Stmt first = branch->body[0];
+    while (first->kind == StmtKind::Allocate) first = first->body[0];
+    return first->kind == StmtKind::Launch && program_.launches_that_fit.contains(first->name);
+  }
+
   void add_control(const Stmt& s, Steps& steps) {
     const bool loops = s->kind == StmtKind::For;
     rt::Step step{.kind = loops ? Kind::Loop : Kind::Branch, .value = code_.slot_of(s->exprs[0])};
@@ -135,7 +142,10 @@ class PlanBuilder {
     for (size_t i = 0; i < s->body.size(); ++i) {
       const size_t mark = code_.mark();
       if (loops) step.index = code_.bind_variable(s->name);
+      const bool outside =
+          std::exchange(in_last_resort_, in_last_resort_ || (i > 0 && tests_fit(s)));
       add(s->body[i], i == 0 ? step.body : step.otherwise);
+      in_last_resort_ = outside;
       code_.forget_since(mark);
     }
     loops_entered_ -= loops;
@@ -170,6 +180,8 @@ class PlanBuilder {
   void add_launch(const Stmt& s, Steps& steps) {
     ExtractedKernel extracted = extract_kernel(program_, s);
     const ir::Kernel& kernel = extracted.kernel;
+    extracted.kernel.compact =
+        kernel.dialect != ir::Dialect::Cpu && (program_.options.compact || in_last_resort_);
     rt::Step step{.kind = Kind::Launch, .index = static_cast<int>(result_.kernels.size())};
     for (size_t axis = 0; axis < s->exprs.size(); ++axis)
       step.grid[axis] = code_.slot_of(s->exprs[axis]);
@@ -199,6 +211,7 @@ class PlanBuilder {
   HostCode code_;
   Lowered result_;
   int loops_entered_ = 0;
+  bool in_last_resort_ = false;
 };
 
 }  // namespace

@@ -149,6 +149,8 @@ class Finder {
 }  // namespace
 
 Interior find_interior(Program& program, const Stmt& tile, Tests tests) {
+  if (program.options.compact && ir::has_loop(tile, ir::LoopKind::GpuThread))
+    return {.condition = ir::make_bool(false), .body = ir::make_block({})};
   return Finder(program, tests).run(tile);
 }
 

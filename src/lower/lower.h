@@ -32,6 +32,8 @@ struct Options {
   bool wide_indices = false;
   /// Whether the plan should be able to compute strips of the outputs, if the pipeline allows it.
   bool strips = false;
+  /// For a variant that few calls take: GPU kernels are kept short, so that they compile quickly.
+  bool compact = false;
   /// Whether a named tail strategy puts Halide's conditions on the outputs' extents. They do not
   /// apply when the caller only gives sizes.
   bool check_output_tails = true;

@@ -117,6 +117,16 @@ TEST_P(Compile, ABundleRunsEveryLayout) {
   }
 }
 
+TEST_P(Compile, AWrittenScheduleForItsDeclaredLayoutRunsTheOthersToo) {
+  const ir::Pipeline& pipeline = weighted().pipeline;
+  const ir::Schedule schedule = choose_schedule(pipeline, {}, Target(target()));
+  const rt::Bundle bundle =
+      compile_bundle(pipeline, schedule, {Target(target())}, {}, nullptr, Layouts::Declared);
+  EXPECT_EQ(bundle.targets[0].plans.size(), 2U);
+  const Program program = Program::load_bytes(rt::encode_bundle(bundle));
+  for (size_t i = 0; i < 3; ++i) EXPECT_TRUE(runs_right(program, layouts()[i], layouts()[i])) << i;
+}
+
 TEST_P(Compile, DamagedCodeFallsBackOrIsRefused) {
   enable_source_fallback();
   const rt::Bundle bundle = compile_bundle(weighted().pipeline, {}, {Target(target())});
