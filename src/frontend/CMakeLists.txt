@@ -1,4 +1,5 @@
 add_subdirectory(rules)
+add_subdirectory(onnx)
 add_subdirectory(text)
 add_subdirectory(dsl)
 add_subdirectory(generator)
