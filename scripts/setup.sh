@@ -9,9 +9,10 @@ build_packages=(
   libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libdlpack-dev opencl-c-headers
   libflatbuffers-dev flatbuffers-compiler
   libpng-dev libjpeg62-turbo-dev libzip-dev zlib1g-dev libsqlite3-dev libxgboost0
+  libonnx-dev libprotobuf-dev
 )
 test_packages=(
-  libgtest-dev libgmock-dev librapidcheck-dev mold
+  libgtest-dev libgmock-dev librapidcheck-dev libonnx-testdata mold
   ocl-icd-libopencl1 pocl-opencl-icd oclgrind
   clang-19 libclang-rt-19-dev clang-format-19 clang-tidy-19 clang-tools-19
   openssh-client openssh-server

@@ -74,13 +74,13 @@ class CommandLine {
 
     CLI::App& schedule =
         add(app_, "schedule", "Print a pipeline's schedule as a .sched file", print_schedule);
-    add_compiler_options(schedule.footer(kScheduleFooter), "A .pipe file");
+    add_compiler_options(schedule.footer(kScheduleFooter), "A .pipe or .onnx file");
     text(schedule, "-o,--output", request_.output, "FILE", "Write it here instead");
     text(schedule, "--html", request_.html, "FILE",
          "Also draw it, with its kernels, on a web page");
 
     CLI::App& compile = add(app_, "compile", "Compile a pipeline ahead of time", compile_pipeline);
-    add_compiler_options(compile.footer(kCompileFooter), "A .pipe file");
+    add_compiler_options(compile.footer(kCompileFooter), "A .pipe or .onnx file");
     text(compile, "-o,--output", request_.output, "PATH", "The bundle, or the folder for --emit")
         ->required();
     text(compile, "--emit", request_.emit, "KIND", "bundle (default), source or library");
@@ -144,6 +144,9 @@ class CommandLine {
     repeated(*app, "--autoscheduler-option", request_.autoscheduler_options, "NAME=VALUE",
              "An option of that autoscheduler");
     text(*app, "--precision", request_.precision, "LEVEL", "strict, default, tf32 or f16");
+    repeated(*app, "--dim", request_.dims, "NAME=N", "Fix a symbolic size of an .onnx model");
+    repeated(*app, "--estimate", request_.estimates, "NAME=N",
+             "The usual value of a size, to schedule for; other values still work");
     text(*app, "--report", request_.report, "FILE", "Write the device, counts and times as JSON");
     repeated(*app, "--dump", request_.dumps, "PASS",
              concat("Print the program to standard error after a pass: all, ",
@@ -164,7 +167,7 @@ class CommandLine {
     text(*app, "--device-memory", request_.device_memory, "SIZE",
          "Use at most this much, such as 64M; larger images run in strips");
     text(*app, "--trace", request_.trace, "FILE", "Write a timeline as JSON, which Perfetto opens");
-    add_compiler_options(app, "A .pipe or .bundle file");
+    add_compiler_options(app, "A .pipe, .onnx or .bundle file");
   }
 
   CLI::App app_{"Bromide compiles and runs image pipelines on CUDA, OpenCL and the CPU.",

@@ -83,7 +83,7 @@ void bind_buffer(const Call& call, Argument& argument, const RawBuffer& buffer,
 }
 
 std::optional<int> declared_channels(const Call& call, const ProgramParameter& input) {
-  if (input.rank != 3 || call.pipeline == nullptr) return std::nullopt;
+  if (input.rank < 3 || call.pipeline == nullptr) return std::nullopt;
   const auto channels = ir::as_int(call.pipeline->find_input(input.name)->dims[2].extent);
   return channels ? std::optional(static_cast<int>(*channels)) : std::nullopt;
 }
@@ -112,8 +112,12 @@ void bind_file(Call& call, Argument& argument, const std::string& path) {
   } else {
     const RawBuffer image = io::decode_image(source);
     call.image_bits = std::max(call.image_bits, image.type().bits());
-    buffer = io::fit_image(image, path,
-                           {input.name, input.type, input.rank, declared_channels(call, input)});
+    // A network takes an image as a batch of one.
+    const bool is_batch = input.rank == 4;
+    buffer = io::fit_image(
+        image, path,
+        {input.name, input.type, is_batch ? 3 : input.rank, declared_channels(call, input)});
+    if (is_batch) buffer = buffer.embedded(3, 0);
   }
   bind_buffer(call, argument, buffer, path);
 }

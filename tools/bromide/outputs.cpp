@@ -10,6 +10,16 @@ namespace bromide::cli {
 
 using Kind = ProgramParameter::Kind;
 
+namespace {
+
+// A network gives an image as a batch of one.
+RawBuffer image_in(const RawBuffer& buffer) {
+  const bool is_batch = buffer.dimensions() == 4 && buffer.shape(3).extent == 1;
+  return is_batch ? buffer.sliced(3, buffer.shape(3).min) : buffer;
+}
+
+}  // namespace
+
 OutputFiles::OutputFiles(Call& call, const Request& request) : call_(call) {
   std::vector<Argument*> unclaimed = call.all(Kind::Output);
   std::set<std::string> paths;
@@ -42,7 +52,8 @@ OutputFiles::OutputFiles(Call& call, const Request& request) : call_(call) {
 
 void OutputFiles::check_formats() const {
   for (const FileOption& option : options_) {
-    if (io::is_image_path(option.path)) io::check_encodable(option.argument->buffer, option.path);
+    if (io::is_image_path(option.path))
+      io::check_encodable(image_in(option.argument->buffer), option.path);
   }
 }
 
@@ -56,8 +67,8 @@ void OutputFiles::write(FileTransaction& files) const {
       }
       io::write_npz(files, option.path, arrays);
     } else if (io::is_image_path(option.path)) {
-      files.write(option.path,
-                  io::encode_image(option.argument->buffer, option.path, call_.image_bits));
+      files.write(option.path, io::encode_image(image_in(option.argument->buffer), option.path,
+                                                call_.image_bits));
     } else {
       io::write_npy(files, option.path, option.argument->buffer);
     }

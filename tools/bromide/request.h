@@ -22,6 +22,7 @@ struct Request {
   std::vector<std::string> more_inputs;              // that follow an `-i`, as from a wildcard
   std::vector<std::string> targets;
   std::string size, schedule, precision, report, precompiled, device_memory, trace, format;
+  std::vector<std::string> dims, estimates;  // "NAME=N"
   std::vector<std::string> dumps;
   std::string autoscheduler;
   std::vector<std::string> autoscheduler_options;  // "NAME=VALUE"

@@ -48,6 +48,42 @@ void choose_autoscheduler(const Request& request, compile::Options& options) {
     options.scheduling = compile::Scheduling::Fill;
 }
 
+std::map<std::string, int64_t> named_sizes(const char* flag,
+                                           const std::vector<std::string>& given) {
+  std::map<std::string, int64_t> sizes;
+  for (const std::string& text : given) {
+    const size_t equals = text.rfind('=');
+    const char* end = text.data() + text.size();
+    int size = -1;
+    if (equals == std::string::npos ||
+        std::from_chars(text.data() + equals + 1, end, size).ptr != end || size < 0) {
+      throw UsageError(
+          concat(flag, " takes a name and a size, such as batch=8, not '", text, "'."));
+    }
+    sizes[text.substr(0, equals)] = size;
+  }
+  return sizes;
+}
+
+void add_estimates(const Request& request, ir::Pipeline& pipeline) {
+  std::vector<std::string> known;
+  for (const ir::Input& input : pipeline.inputs) {
+    for (const ir::BufferDim& dim : input.dims) {
+      if (dim.extent && dim.extent.op() == ir::Op::Size && !has(known, dim.extent->name))
+        known.push_back(dim.extent->name);
+    }
+  }
+  for (const auto& size : named_sizes("--estimate", request.estimates)) {
+    if (!has(known, size.first)) {
+      throw UsageError(concat("--estimate: there is no size '", size.first, "'; the sizes are: ",
+                              known.empty() ? "none" : join(known, ", "), "."));
+    }
+    std::erase_if(pipeline.size_estimates,
+                  [&](const ir::SizeEstimate& old) { return old.name == size.first; });
+    pipeline.size_estimates.push_back({size.first, size.second});
+  }
+}
+
 }  // namespace
 
 bool is_bundle(const Request& request) { return io::extension_of(request.pipeline) == ".bundle"; }
@@ -56,7 +92,12 @@ text::Document read_algorithm(const Request& request) {
   if (is_bundle(request)) {
     throw UsageError(concat("'", request.pipeline, "' is compiled already. Give the .pipe file."));
   }
-  auto [pipeline, schedule] = text::load(request.pipeline);
+  if (!request.dims.empty() && io::extension_of(request.pipeline) != ".onnx")
+    throw UsageError("--dim is for .onnx files. Write the sizes in the pipeline instead.");
+  const text::NetworkSettings networks{precision_of(request) == ir::Precision::F16,
+                                       named_sizes("--dim", request.dims)};
+  auto [pipeline, schedule] = text::load(request.pipeline, networks);
+  add_estimates(request, pipeline);
   if (pipeline.name.empty()) {
     const std::string file = file_name_of(request.pipeline);
     pipeline.name = file.substr(0, file.rfind('.'));

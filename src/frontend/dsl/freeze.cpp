@@ -250,11 +250,20 @@ class Freezer {
 
   void add_constant(const ParameterState& parameter) {
     ir::Constant constant{names_.at(parameter.key), parameter.type};
-    for (const Dimension& dim : parameter.buffer.shape()) {
-      constant.mins.push_back(dim.min);
-      constant.extents.push_back(dim.extent);
+    if (parameter.constant) {
+      for (const ir::BufferDim& dim : parameter.dims) {
+        constant.mins.push_back(static_cast<int>(dim.min->index));
+        constant.extents.push_back(static_cast<int>(dim.extent->index));
+      }
+      constant.bytes = parameter.constant;
+    } else {
+      for (const Dimension& dim : parameter.buffer.shape()) {
+        constant.mins.push_back(dim.min);
+        constant.extents.push_back(dim.extent);
+      }
+      constant.bytes =
+          std::make_shared<const std::string>(io::bytes_of(io::dense(parameter.buffer)));
     }
-    constant.bytes = std::make_shared<const std::string>(io::bytes_of(io::dense(parameter.buffer)));
     result_.pipeline.constants.push_back(std::move(constant));
   }
 
@@ -262,7 +271,8 @@ class Freezer {
     for (size_t i = 0; i < parameters_.size(); ++i) {
       const ParameterPtr& buffer = parameters_[i];
       if (!buffer->is_buffer) continue;
-      if (buffer->is_fixed && fixed_ == FixedBuffers::AsConstants && i >= declared_.size()) {
+      if (buffer->constant ||
+          (buffer->is_fixed && fixed_ == FixedBuffers::AsConstants && i >= declared_.size())) {
         add_constant(*buffer);
         continue;
       }

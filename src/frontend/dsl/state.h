@@ -62,6 +62,8 @@ struct ParameterState : Entity {
   ir::Expr value;
   RawBuffer buffer;
   bool is_fixed = false;  // a Buffer that definitions use directly
+  /// If set, these are the elements of a constant that was read from a file.
+  std::shared_ptr<const std::string> constant;
 
   std::unique_ptr<FuncState> reader;    // an input as a Func
   const FuncState* producer = nullptr;  // of an output

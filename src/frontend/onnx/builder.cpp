@@ -52,9 +52,8 @@ Index vars_in(const Order& order) {
 
 bool is_one_load(const Expr& value) {
   const Expr load = as_stored(value);
-  return load.op() == Op::Call &&
-         std::none_of(load->args.begin(), load->args.end(),
-                      [](const Expr& at) { return at->reads_memory; });
+  return load.op() == Op::Call && std::none_of(load->args.begin(), load->args.end(),
+                                               [](const Expr& at) { return at->reads_memory; });
 }
 
 Expr start_of(Op combine, Type type) {
@@ -260,8 +259,8 @@ Tensor Builder::reduce(const Reduction& reduction, FunctionRef<Expr(const Index&
 Tensor Builder::running_sum(const Tensor& tensor, int axis) {
   const Order order = with_ones_last(tensor.order, tensor.shape);
   ir::Func func = func_over(fresh_name(stem_ + "_sum"), order, tensor.value);
-  const ir::Domain domain = rules::make_domain(reserve(func.name + "_r"),
-                                               {ir::make_i32(1), simplify_(tensor.shape[axis] - 1)});
+  const ir::Domain domain = rules::make_domain(
+      reserve(func.name + "_r"), {ir::make_i32(1), simplify_(tensor.shape[axis] - 1)});
   Index here = func.stages[0].args, before = here;
   const auto d = std::find(order.begin(), order.end(), axis) - order.begin();
   here[d] = ir::make_var(domain.vars[0].name);
@@ -375,7 +374,8 @@ ir::Pipeline Builder::pipeline_for(const std::vector<ir::Output>& outputs) const
   std::vector<const Packing*> packings;
   std::set<const Entity*> seen;
   std::vector<std::pair<const Entity*, bool>> stack;  // and whether its producers are done
-  for (size_t i = outputs.size(); i-- > 0;) stack.emplace_back(&entities_.at(outputs[i].func), false);
+  for (size_t i = outputs.size(); i-- > 0;)
+    stack.emplace_back(&entities_.at(outputs[i].func), false);
   while (!stack.empty()) {
     const auto [entity, is_ready] = stack.back();
     stack.pop_back();

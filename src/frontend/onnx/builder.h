@@ -19,7 +19,7 @@ struct Reduction {
   Op combine = Op::Add;
   Shape shape;
   Order order;
-  Shape extents;  // of the domain, fastest first
+  Shape extents;            // of the domain, fastest first
   bool is_product = false;  // a convolution or a matrix product
 };
 

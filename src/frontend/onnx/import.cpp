@@ -16,12 +16,18 @@ constexpr int kDeepestFormula = 48;
 const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto add : {add_pointwise, add_convolutions, add_products, add_pooling,
-                           add_reductions, add_normalizations, add_shapes, add_indexing, add_resize})
+    for (const auto add :
+         {add_pointwise, add_convolutions, add_products, add_pooling, add_reductions,
+          add_normalizations, add_shapes, add_indexing, add_resize})
       add(all);
     return all;
   }();
   return table;
+}
+
+std::string symbol_of(const Input& input, size_t axis) {
+  const std::string& symbol = input.dims[axis].symbol;
+  return symbol.empty() || symbol == "?" ? concat(input.name, '_', axis) : symbol;
 }
 
 class Importer {
@@ -31,11 +37,13 @@ class Importer {
 
   ir::Pipeline run() {
     choose_outputs();
+    refuse_unknown_sizes();
     const std::vector<const Node*> nodes = needed_nodes();
     refuse_unsupported(nodes);
     std::vector<ir::Input> inputs = options_.sources.empty() ? name_inputs() : bind_sources();
     std::vector<std::string> names = options_.output_names;
-    while (names.size() < outputs_.size()) names.push_back(builder_.reserve(outputs_[names.size()]));
+    while (names.size() < outputs_.size())
+      names.push_back(builder_.reserve(outputs_[names.size()]));
     for (size_t i = 0; i < inputs.size(); ++i) declare(model_.inputs[i], inputs[i]);
     for (const Node* node : nodes) import_node(*node);
     for (size_t i = 0; i < names.size(); ++i) builder_.add_output(names[i], tensor(outputs_[i]));
@@ -53,6 +61,15 @@ class Importer {
            join(outputs_, ", ", quote), ".");
     }
     if (!options_.output_names.empty()) outputs_.resize(options_.output_names.size());
+  }
+
+  void refuse_unknown_sizes() const {
+    const std::vector<std::string> symbols = symbolic_sizes(model_);
+    for (const auto& entry : options_.sizes) {
+      if (std::count(symbols.begin(), symbols.end(), entry.first) > 0) continue;
+      fail("the model has no symbolic size ", quote(entry.first),
+           ". It has: ", symbols.empty() ? "none" : join(symbols, ", ", quote), ".");
+    }
   }
 
   // Also counts how often each tensor's values are read.
@@ -104,11 +121,6 @@ class Importer {
     return inputs;
   }
 
-  static std::string symbol_of(const Input& input, size_t axis) {
-    const std::string& symbol = input.dims[axis].symbol;
-    return symbol.empty() || symbol == "?" ? concat(input.name, '_', axis) : symbol;
-  }
-
   // Undefined if it is still open.
   Expr known_extent(const Input& input, size_t axis) const {
     if (input.dims[axis].value) return ir::make_i32(*input.dims[axis].value);
@@ -141,6 +153,7 @@ class Importer {
            join(model_.inputs, ", ", [](const Input& input) { return quote(input.name); }),
            "), but is given ", options_.sources.size(), ".");
     }
+    for (const Source& source : options_.sources) builder_.reserve(source.name);
     for (size_t i = 0; i < model_.inputs.size(); ++i) bind(model_.inputs[i], options_.sources[i]);
     return {};
   }
@@ -254,6 +267,16 @@ ir::Pipeline import(const Model& model, const std::string& path, const Options& 
   } catch (const CompileError& error) {
     fail(path, ": ", error.what());
   }
+}
+
+std::vector<std::string> symbolic_sizes(const Model& model) {
+  std::set<std::string> symbols;
+  for (const Input& input : model.inputs) {
+    for (size_t axis = 0; axis < input.dims.size(); ++axis) {
+      if (!input.dims[axis].value) symbols.insert(symbol_of(input, axis));
+    }
+  }
+  return {symbols.begin(), symbols.end()};
 }
 
 bool is_model_path(const std::string& path) {

@@ -22,7 +22,7 @@ struct Source {
 struct Options {
   /// Keeps weights and activations in f16, and sums in f32. Inputs and outputs keep their types.
   bool half = false;
-  /// Values for symbolic sizes. Names that the model lacks are ignored.
+  /// Values for symbolic sizes.
   std::map<std::string, int64_t> sizes;
 
   /// If any, there is one for each input, and the pipeline has no inputs of its own.
@@ -50,6 +50,8 @@ ir::Pipeline import(const Model& model, const Options& options = {});
 /// The same, with the file's name in messages. `model` was read from it.
 ir::Pipeline import(const Model& model, const std::string& path, const Options& options);
 
+/// The names of the inputs' open sizes.
+std::vector<std::string> symbolic_sizes(const Model& model);
 /// Whether the path ends in `.onnx`.
 bool is_model_path(const std::string& path);
 /// Sorted.

@@ -136,8 +136,8 @@ Integers Operation::steps(std::string_view name, int count, int64_t least) {
   if (std::ssize(all) != count || std::any_of(all.begin(), all.end(), [&](int64_t value) {
         return value < least || value > kLargestStep;
       })) {
-    fail("its attribute ", quote(name), " needs ", rules::count_of(count, "number"), " from ", least,
-         " to ", kLargestStep, ", but is [", join(all, ", "), "].");
+    fail("its attribute ", quote(name), " needs ", rules::count_of(count, "number"), " from ",
+         least, " to ", kLargestStep, ", but is [", join(all, ", "), "].");
   }
   return all;
 }
@@ -164,7 +164,8 @@ std::vector<int> checked_axes(const Integers& axes, int rank) {
   std::vector<int> all;
   for (const int64_t axis : axes) {
     all.push_back(checked_axis(axis, rank));
-    if (std::count(all.begin(), all.end(), all.back()) > 1) fail("the axis ", axis, " is repeated.");
+    if (std::count(all.begin(), all.end(), all.back()) > 1)
+      fail("the axis ", axis, " is repeated.");
   }
   return all;
 }

@@ -63,7 +63,9 @@ Expr convert(Type type, const Expr& e) {
   return as_stored(e).type() == type ? as_stored(e) : analysis::fold(ir::cast(type, e));
 }
 
-Expr like(const Expr& e, double value) { return convert(e.type(), ir::make_float(Float(64), value)); }
+Expr like(const Expr& e, double value) {
+  return convert(e.type(), ir::make_float(Float(64), value));
+}
 
 Expr apply(Op op, const Expr& a) {
   return ir::make(op, op == Op::IsNan || op == Op::IsInf ? Bool() : a.type(), {a});

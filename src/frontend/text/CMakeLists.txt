@@ -1,1 +1,1 @@
-bromide_module(text USES rules io_arrays)
+bromide_module(text USES rules io_arrays onnx)

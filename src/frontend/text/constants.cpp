@@ -38,13 +38,17 @@ ir::Expr element_from(Type type, std::string_view bytes) {
                                                  : float{float16_t::make_from_bits(half)});
 }
 
-std::string read_constant(const std::string& folder, const std::string& file,
-                          const ir::Constant& declared) {
+std::string path_beside(const std::string& folder, const std::string& file) {
   if (file.starts_with('/') || concat("/", file, "/").find("/../") != std::string::npos ||
       file.find('\0') != std::string::npos) {
-    rules::fail("a constant's file must lie beside the pipeline or below it. Move it there.");
+    rules::fail("this file must lie beside the pipeline or below it. Move it there.");
   }
-  const RawBuffer array = load_array(join_path(folder, file));
+  return join_path(folder, file);
+}
+
+std::string read_constant(const std::string& folder, const std::string& file,
+                          const ir::Constant& declared) {
+  const RawBuffer array = load_array(path_beside(folder, file));
   if (array.type() != stored_type(declared.type) || io::extents_of(array) != declared.extents) {
     rules::fail(rules::quote(declared.name), " is declared as ", declared.type, "[",
                 join(declared.extents, ", "), "], but ", rules::quote(file), " holds ",

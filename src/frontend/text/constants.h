@@ -11,6 +11,9 @@ namespace bromide::text {
 void append_element(std::string& bytes, const ir::Expr& constant);
 ir::Expr element_from(Type type, std::string_view bytes);
 
+/// The path of a file that a pipeline names, which must lie within `folder`.
+std::string path_beside(const std::string& folder, const std::string& file);
+
 /// The elements in `file`, which must lie within `folder` and have the type and sizes declared.
 std::string read_constant(const std::string& folder, const std::string& file,
                           const ir::Constant& declared);

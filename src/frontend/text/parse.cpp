@@ -5,6 +5,7 @@
 #include "frontend/rules/functions.h"
 #include "frontend/text/declaration_parser.h"
 #include "frontend/text/directive_parser.h"
+#include "frontend/text/network_parser.h"
 #include "support/files.h"
 
 namespace bromide::text {
@@ -19,10 +20,11 @@ using Kind = Symbol::Kind;
 class Parser {
  public:
   Parser(std::string_view text, const std::string& path, Scope scope,
-         std::optional<std::string> folder)
+         const std::optional<std::string>& folder, bool half_networks = false)
       : tokens_(text, path),
         scope_(std::move(scope)),
-        declarations_(tokens_, scope_, expressions_, std::move(folder)) {}
+        declarations_(tokens_, scope_, expressions_, folder),
+        networks_(tokens_, scope_, expressions_, folder, half_networks) {}
 
   Document pipeline() {
     Document document;
@@ -100,6 +102,7 @@ class Parser {
     }
     if (!tokens_.peek().is_name()) tokens_.fail_expected("a statement");
     if (tokens_.peek(1).is("(")) return definition();
+    if (networks_.at_statement()) return networks_.statement();
     if (declarations_.at_promises()) return declarations_.promises();
     if (tokens_.peek(1).is(".") && tokens_.peek(2).is("where")) return where();
     if (tokens_.peek(1).is("=") && tokens_.peek(3).is("(") &&
@@ -369,6 +372,7 @@ class Parser {
   ExpressionParser expressions_{tokens_, scope_};
   DirectiveParser directives_{tokens_, scope_, expressions_};
   DeclarationParser declarations_;
+  NetworkParser networks_;
 };
 
 }  // namespace
@@ -377,8 +381,12 @@ Document parse(std::string_view text, const std::string& path) {
   return Parser(text, path, {}, std::nullopt).pipeline();
 }
 
-Document load(const std::string& path) {
-  return Parser(MappedFile(path).bytes(), path, {}, folder_of(path)).pipeline();
+Document load(const std::string& path, const NetworkSettings& networks) {
+  if (network::is_model_path(path)) {
+    const network::Options options{.half = networks.half, .sizes = networks.sizes};
+    return {network::import(network::read_model(path), path, options)};
+  }
+  return Parser(MappedFile(path).bytes(), path, {}, folder_of(path), networks.half).pipeline();
 }
 
 ir::Schedule parse_schedule(std::string_view text, const ir::Pipeline& pipeline,

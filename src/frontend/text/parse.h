@@ -2,6 +2,7 @@
 // shows the line; a file that cannot be read is a FileError.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -23,9 +24,16 @@ struct Document {
   ir::Schedule schedule;
 };
 
+/// How ONNX models are imported; see network::Options.
+struct NetworkSettings {
+  bool half = false;
+  std::map<std::string, int64_t> sizes;  // only for a model that is loaded alone
+};
+
 /// `path` is only for messages. No file is touched, so a constant cannot name an `.npy`.
 Document parse(std::string_view text, const std::string& path = "<text>");
-Document load(const std::string& path);
+/// A `.pipe` file, or an `.onnx` one.
+Document load(const std::string& path, const NetworkSettings& networks = {});
 
 /// `pipeline` tells parameters, sizes and domains from Vars.
 ir::Schedule parse_schedule(std::string_view text, const ir::Pipeline& pipeline,

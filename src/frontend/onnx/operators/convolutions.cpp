@@ -128,7 +128,8 @@ void conv(Operation& op) {
 // Sets each window's steps to the result's extent, and the padding to what is cut from its start.
 void size_transposed(Operation& op, const Tensor& image, std::vector<Window>& windows) {
   const int count = static_cast<int>(windows.size());
-  const std::string padding = op.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  const std::string padding =
+      op.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
   const Integers extra = op.steps("output_padding", count, 0);
   const std::optional<Integers> wanted = op.integers("output_shape");
   if (wanted && std::ssize(*wanted) < count) fail("its output_shape is too short.");

@@ -136,7 +136,8 @@ void pad(Operation& op) {
                                : mode == "reflect" ? rules::Boundary::MirrorInterior
                                                    : rules::Boundary::RepeatImage;
   if (mode == "constant" && x.value->reads_memory && !x.data)
-    return op.give(builder.formula(x.type, shape, x.order, builder.padded(x, grown, fill).at(index)));
+    return op.give(
+        builder.formula(x.type, shape, x.order, builder.padded(x, grown, fill).at(index)));
   const auto read = [&](const Index& point) { return std::vector{x.at(point)}; };
   op.give(builder.formula(x.type, shape, x.order,
                           rules::bounded_values(kind, index, spans, read, {fill})[0]));
@@ -213,8 +214,8 @@ void triangle(Operation& op) {
   const Expr diagonal = op.has(1) ? convert(Int(64), op.scalar(1)) : ir::make_int(Int(64), 0);
   const Expr offset = convert(Int(64), axis_var(x.rank() - 1) - axis_var(x.rank() - 2));
   const Expr is_kept = op.flag("upper", true) ? ir::le(diagonal, offset) : ir::le(offset, diagonal);
-  op.give(op.builder.formula(x.type, x.shape, x.order,
-                             ir::select(is_kept, x.value, like(x.value, 0))));
+  op.give(
+      op.builder.formula(x.type, x.shape, x.order, ir::select(is_kept, x.value, like(x.value, 0))));
 }
 
 }  // namespace

@@ -16,7 +16,8 @@ Moments moments_of(Builder& builder, const Tensor& x, const std::vector<int>& ax
   Tensor mean = reduced(builder, x, axes, Op::Add, x.value, "sum");
   mean.value = mean.value / count_over(x, axes);
   const Expr off = x.value - mean.value;
-  return {mean, reduced(builder, x, axes, Op::Add, off * off, "spread").value / count_over(x, axes)};
+  return {mean,
+          reduced(builder, x, axes, Op::Add, off * off, "spread").value / count_over(x, axes)};
 }
 
 Expr inverse_deviation(Operation& op, const Expr& variance) {
@@ -107,8 +108,9 @@ void group_normalization(Operation& op) {
   Shape grouped = x.shape;
   grouped[1] = each;
   grouped.insert(grouped.begin() + 1, ir::make_i32(groups));
-  Tensor result = reshaped(
-      builder, standardized(op, reshaped(builder, x, grouped), axes_from(2, x.rank() + 1)), x.shape);
+  Tensor result =
+      reshaped(builder, standardized(op, reshaped(builder, x, grouped), axes_from(2, x.rank() + 1)),
+               x.shape);
   // Before opset 21 there was one scale and one bias for each group.
   const auto entry = [&](int input) {
     const Tensor& list = op.matching_input(input);
@@ -181,8 +183,9 @@ void local_response_normalization(Operation& op) {
                            .value;
   const Expr base = squares * like(squares, op.real("alpha", 1e-4F) / static_cast<double>(size)) +
                     like(squares, op.real("bias", 1));
-  op.give(op.builder.formula(x.type, x.shape, x.order,
-                             x.value / ir::binary(Op::Pow, base, like(base, op.real("beta", 0.75)))));
+  op.give(
+      op.builder.formula(x.type, x.shape, x.order,
+                         x.value / ir::binary(Op::Pow, base, like(base, op.real("beta", 0.75)))));
 }
 
 }  // namespace

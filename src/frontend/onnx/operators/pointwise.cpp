@@ -50,7 +50,8 @@ Tensor pointwise(Builder& builder, Type type, std::vector<Tensor> operands,
   Values values;
   for (Tensor& operand : operands) {
     const Shape tail(shape.end() - operand.rank(), shape.end());
-    const bool is_repeated = operand.shape != tail || element_count({shape.begin(), shape.end() - operand.rank()}) != 1;
+    const bool is_repeated =
+        operand.shape != tail || element_count({shape.begin(), shape.end() - operand.rank()}) != 1;
     if (&operand != leader && builder.pending_depth(operand) > 0) {
       operand = builder.stored_compactly(operand);
     } else if (is_repeated && operand.value->reads_memory) {
@@ -231,7 +232,8 @@ std::vector<Tensor> quantization_operands(Operation& op, Type integer) {
   const Tensor& x = op.input(0);
   const int64_t axis = op.integer("axis", 1), block = op.integer("block_size", 0);
   std::vector<Tensor> operands{x, op.float_input(1)};
-  operands.push_back(op.has(2) ? op.input(2) : op.builder.formula(integer, {}, {}, ir::make_i32(0)));
+  operands.push_back(op.has(2) ? op.input(2)
+                               : op.builder.formula(integer, {}, {}, ir::make_i32(0)));
   check_type(operands[2].type, Takes::Integers);
   for (Tensor* part : {&operands[1], &operands[2]}) {
     if (element_count(part->shape) == 1) {
@@ -354,7 +356,8 @@ void add_arithmetic(OperatorTable& table) {
   add("BitwiseOr", Takes::Integers, Op::BitOr);
   add("BitwiseXor", Takes::Integers, Op::BitXor);
   add_binary(table, "BitShift", Takes::Integers, [](Operation& op, const Expr& a, const Expr& b) {
-    return ir::binary(op.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? Op::Shl : Op::Shr, a, b);
+    return ir::binary(op.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? Op::Shl : Op::Shr, a,
+                      b);
   });
   add_binary(table, "Div", Takes::Numbers, divide);
   add_binary(table, "Mod", Takes::Numbers, remainder);

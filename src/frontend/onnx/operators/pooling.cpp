@@ -12,7 +12,9 @@ class Pool {
   explicit Pool(Operation& op)
       : image(op.builder.stored_compactly(op.input(0))), builder_(op.builder) {
     if (image.rank() < 3 || image.type.is_bool() || op.attribute("kernel_shape") == nullptr)
-      fail("it needs a kernel_shape, and numbers with a batch, channels and at least one more axis.");
+      fail(
+          "it needs a kernel_shape, and numbers with a batch, channels and at least one more "
+          "axis.");
     windows = slide_windows(op, image, op.steps("kernel_shape", image.rank() - 2, 1),
                             op.flag("ceil_mode"));
     overrun = overrun_axes(builder_, image, windows);

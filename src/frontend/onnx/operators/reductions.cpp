@@ -111,7 +111,8 @@ Tensor position_of(Builder& builder, const Tensor& input, int axis, Op extreme, 
 
 void arg_extreme(Operation& op, Op extreme) {
   const int axis = op.axis(0, op.input(0).rank());
-  const Tensor at = position_of(op.builder, op.input(0), axis, extreme, op.flag("select_last_index"));
+  const Tensor at =
+      position_of(op.builder, op.input(0), axis, extreme, op.flag("select_last_index"));
   const Tensor result = op.builder.formula(Int(64), at.shape, at.order, at.value);
   op.give(op.flag("keepdims", true) ? result : without_axes(op.builder, result, {axis}));
 }

@@ -48,7 +48,8 @@ class Resizer {
     mapping_ = op.choice("coordinate_transformation_mode",
                          {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "asymmetric",
                           "align_corners", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
-    rounding_ = op.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+    rounding_ =
+        op.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
     policy_ = op.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
     sharpness_ = op.real("cubic_coeff_a", -0.75);
     beyond_ = op.real("extrapolation_value", 0);
@@ -96,7 +97,8 @@ class Resizer {
     const std::vector<int> chosen = named ? checked_axes(*named, x.rank()) : axes_from(0, x.rank());
     const std::vector<double> factors = scales();
     const Shape sizes = factors.empty() && op_.has(3) ? op_.sizes(3) : Shape{};
-    const std::vector<double> region = is_cropping() ? op_.constant_reals(1) : std::vector<double>{};
+    const std::vector<double> region =
+        is_cropping() ? op_.constant_reals(1) : std::vector<double>{};
     if (factors.size() + sizes.size() != chosen.size() ||
         (is_cropping() && region.size() != 2 * chosen.size())) {
       fail("it needs a scale or a size for each of ", chosen.size(), " axes.");
@@ -104,14 +106,16 @@ class Resizer {
     std::vector<Axis> all;
     for (size_t i = 0; i < chosen.size(); ++i) {
       Axis axis{chosen[i], x.shape[chosen[i]]};
-      if (is_cropping()) std::tie(axis.start, axis.end) = std::pair(region[i], region[chosen.size() + i]);
+      if (is_cropping())
+        std::tie(axis.start, axis.end) = std::pair(region[i], region[chosen.size() + i]);
       if (sizes.empty()) {
         std::tie(axis.over, axis.under) = as_fraction(factors[i]);
         axis.to = scaled_extent(axis, factors[i]);
       } else {
         Product over = Product::of({sizes[i]}), under = Product::of({axis.from});
         Product::cancel(over, under);
-        std::tie(axis.to, axis.over, axis.under) = std::tuple(sizes[i], over.to_expr(), under.to_expr());
+        std::tie(axis.to, axis.over, axis.under) =
+            std::tuple(sizes[i], over.to_expr(), under.to_expr());
       }
       all.push_back(axis);
     }
@@ -151,7 +155,8 @@ class Resizer {
     const Expr &p = axis.over, &q = axis.under;
     if (is_cropping()) {
       const Expr last = real(axis.from - 1);
-      const Expr along = ir::select(ir::lt(one, axis.to), real(x) / real(axis.to - 1), like(last, 0.5));
+      const Expr along =
+          ir::select(ir::lt(one, axis.to), real(x) / real(axis.to - 1), like(last, 0.5));
       const Expr at = (like(last, axis.start) + along * like(last, axis.end - axis.start)) * last;
       const Expr whole = apply(Op::Floor, at);
       const Expr index = ir::clamp(convert(Int(32), whole), ir::make_i32(-1), axis.from);
@@ -161,7 +166,8 @@ class Resizer {
     if (mapping_ == "asymmetric") std::tie(over, under) = std::pair(x * q, p);
     if (mapping_ == "tf_half_pixel_for_nn") over = (x * 2 + 1) * q;
     if (mapping_ == "half_pixel_symmetric") over = over + axis.from * p - axis.to * q;
-    if (mapping_ == "pytorch_half_pixel") over = ir::select(ir::lt(one, axis.to), over, ir::make_i32(0));
+    if (mapping_ == "pytorch_half_pixel")
+      over = ir::select(ir::lt(one, axis.to), over, ir::make_i32(0));
     if (mapping_ == "align_corners") {
       Product run = Product::of({builder_.simplify(axis.from - 1), q});
       Product steps = Product::of({builder_.simplify(ir::max(axis.from * p - q, one))});
@@ -169,10 +175,12 @@ class Resizer {
       std::tie(over, under) = std::pair(x * run.to_expr(), steps.to_expr());
     }
     if (ir::as_int(axis.to) && ir::as_int(p) && ir::as_int(q) &&
-        2.0 * static_cast<double>(axis.to->index + 1) * static_cast<double>(q->index) > kMaxElements) {
+        2.0 * static_cast<double>(axis.to->index + 1) * static_cast<double>(q->index) >
+            kMaxElements) {
       fail("the sizes ", describe({axis.from, axis.to}), " are too large.");
     }
-    return {builder_.simplify(over / under), builder_.simplify(over % under), builder_.simplify(under)};
+    return {builder_.simplify(over / under), builder_.simplify(over % under),
+            builder_.simplify(under)};
   }
 
   static Expr read(const Tensor& image, const Axis& axis, const Expr& at) {
@@ -217,8 +225,8 @@ class Resizer {
         antialiases_ && !ir::is_const(builder_.simplify(ir::le(axis.under, axis.over)), 1);
     if (radius == 1 && !widens) {
       const Expr first = pixel(ir::make_i32(0));
-      return with_extent(image, axis,
-                         first * (like(fraction, 1) - fraction) + pixel(ir::make_i32(1)) * fraction);
+      return with_extent(
+          image, axis, first * (like(fraction, 1) - fraction) + pixel(ir::make_i32(1)) * fraction);
     }
     const auto weight_at = [&](const Expr& offset) {
       Expr distance = real(offset) - fraction;
@@ -238,14 +246,16 @@ class Resizer {
     }
     const Expr reach = builder_.simplify(
         ir::max(ir::ceil_div(axis.under * radius, axis.over), ir::make_i32(radius)));
-    Reduction taps{"sum", Op::Add, with_extent(image, axis, fraction).shape, image.order, {reach * 2}};
+    Reduction taps{
+        "sum", Op::Add, with_extent(image, axis, fraction).shape, image.order, {reach * 2}};
     const auto offset = [&](const Index& r) { return r[0] + 1 - reach; };
-    const Tensor sum =
-        builder_.reduce(taps, [&](const Index& r) { return pixel(offset(r)) * weight_at(offset(r)); });
+    const Tensor sum = builder_.reduce(
+        taps, [&](const Index& r) { return pixel(offset(r)) * weight_at(offset(r)); });
     taps.suffix = "weights";
     taps.shape.assign(image.rank(), ir::make_i32(1));
     taps.shape[axis.axis] = axis.to;
-    const Tensor total = builder_.reduce(taps, [&](const Index& r) { return weight_at(offset(r)); });
+    const Tensor total =
+        builder_.reduce(taps, [&](const Index& r) { return weight_at(offset(r)); });
     return with_extent(image, axis,
                        sum.value / total.broadcast_at(axis_vars(image.rank()), sum.shape));
   }

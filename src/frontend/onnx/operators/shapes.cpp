@@ -145,7 +145,8 @@ void transpose(Operation& op) {
   const Tensor& x = op.input(0);
   const std::optional<Integers> given = op.integers("perm");
   const std::vector<int> axes = given ? checked_axes(*given, x.rank()) : plain_order(x.rank());
-  if (axes.size() != x.shape.size()) fail("its perm does not suit the shape ", describe(x.shape), ".");
+  if (axes.size() != x.shape.size())
+    fail("its perm does not suit the shape ", describe(x.shape), ".");
   op.give(transposed(op.builder, x, axes));
 }
 
@@ -184,8 +185,8 @@ void space_to_depth(Operation& op) {
   const Expr side = ir::make_i32(block);
   const bool is_channel_major = op.choice("mode", {"DCR", "CRD"}) == "CRD";
   const Index at = axis_vars(4);
-  Index digits =
-      unflatten(at[1], is_channel_major ? Shape{x.shape[1], side, side} : Shape{side, side, x.shape[1]});
+  Index digits = unflatten(
+      at[1], is_channel_major ? Shape{x.shape[1], side, side} : Shape{side, side, x.shape[1]});
   if (!is_channel_major) std::rotate(digits.begin(), digits.begin() + 2, digits.end());
   op.give(op.builder.formula(
       x.type, {x.shape[0], x.shape[1] * (block * block), x.shape[2] / block, x.shape[3] / block},
@@ -204,12 +205,15 @@ void expand(Operation& op) {
 void shape(Operation& op) {
   const Shape& all = op.input(0).shape;
   const int64_t rank = std::ssize(all);
-  const auto bound = [&](int64_t at) { return std::clamp<int64_t>(at < 0 ? at + rank : at, 0, rank); };
+  const auto bound = [&](int64_t at) {
+    return std::clamp<int64_t>(at < 0 ? at + rank : at, 0, rank);
+  };
   const int64_t first = bound(op.integer("start", 0));
   const int64_t count = std::max<int64_t>(bound(op.integer("end", rank)) - first, 0);
   Expr value = ir::make_int(Int(64), 0);
   for (int64_t i = 0; i < count; ++i)
-    value = ir::select(ir::eq(axis_var(0), ir::make_i32(i)), convert(Int(64), all[first + i]), value);
+    value =
+        ir::select(ir::eq(axis_var(0), ir::make_i32(i)), convert(Int(64), all[first + i]), value);
   op.give(op.builder.formula(Int(64), {ir::make_i32(count)}, {}, value));
 }
 
@@ -248,7 +252,8 @@ void range(Operation& op) {
   std::vector<Expr> given;
   for (int input = 0; input < 3; ++input) {
     const std::vector<Expr> values = op.values(input);
-    if (op.matching_input(input).type.is_bool() || values.size() != 1) fail("it takes three numbers.");
+    if (op.matching_input(input).type.is_bool() || values.size() != 1)
+      fail("it takes three numbers.");
     given.push_back(convert(arithmetic_type(type), values[0]));
   }
   Expr count;

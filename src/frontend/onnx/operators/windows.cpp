@@ -19,7 +19,8 @@ std::vector<Window> read_windows(Operation& op, const Integers& taps) {
 std::vector<Window> slide_windows(Operation& op, const Tensor& image, const Integers& taps,
                                   bool rounds_up) {
   Builder& builder = op.builder;
-  const std::string padding = op.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  const std::string padding =
+      op.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
   std::vector<Window> windows = read_windows(op, taps);
   for (size_t i = 0; i < windows.size(); ++i) {
     Window& window = windows[i];
