@@ -1,4 +1,6 @@
 // Conv and ConvTranspose, as plain sums of products with the channels innermost.
+#include <algorithm>
+
 #include "frontend/onnx/operators/windows.h"
 
 namespace bromide::network {
@@ -6,6 +8,7 @@ namespace {
 
 // Fewer channels than this fill no vector, so such images stay planar.
 constexpr int64_t kFewestInnerChannels = 8;
+constexpr double kMostDeepenedChannels = 64;
 
 Order image_order(int rank, int64_t channels) {
   return channels < kFewestInnerChannels ? plain_order(rank) : channels_first_order(rank);
@@ -96,6 +99,47 @@ Tensor convolve(Builder& builder, const Tensor& input, const Tensor& filters, in
   return builder.formula(input.type, shape, image_order(rank, results), total.at(index));
 }
 
+// Tensor cores read runs of 8 channels, and a photo has 3. So the pixels within a stride become
+// channels, and zeros fill the last run. The result is padded already, and its strides are 1.
+void deepen(Builder& builder, Tensor& image, Tensor& filters, std::vector<Window>& windows) {
+  const int rank = image.rank();
+  Shape digits;
+  for (const Window& window : windows) digits.push_back(ir::make_i32(window.stride));
+  digits.push_back(filters.shape[1]);
+  const bool is_dilated = std::any_of(windows.begin(), windows.end(), [](const Window& window) {
+    return window.dilation > 1 || window.taps < window.stride;
+  });
+  if (is_dilated || element_count(digits) > kMostDeepenedChannels) return;
+  builder.require_equal(image.shape[1], filters.shape[1],
+                        "the channels of its input and of its weights");
+  const auto used = static_cast<int64_t>(element_count(digits));
+  const Expr channels = builder.simplify(ir::round_up(ir::make_i32(used), kFewestInnerChannels));
+  const Index digit = unflatten(ir::min(axis_var(1), ir::make_i32(used - 1)), digits);
+  Shape image_shape{image.shape[0], channels}, filter_shape{filters.shape[0], channels};
+  Index pixel{axis_var(0), digit.back()}, tap = pixel;
+  std::vector<Expr> is_pixel{ir::lt(axis_var(1), ir::make_i32(used))}, is_tap = is_pixel;
+  for (int axis = 2; axis < rank; ++axis) {
+    Window& window = windows[axis - 2];
+    const Expr offset = axis_var(axis) * window.stride + digit[axis - 2];
+    pixel.push_back(clamp_index(offset - window.before, image.shape[axis]));
+    is_pixel.push_back(ir::le(window.before, offset));
+    is_pixel.push_back(ir::lt(offset - window.before, image.shape[axis]));
+    tap.push_back(ir::min(offset, ir::make_i32(window.taps - 1)));
+    is_tap.push_back(ir::lt(offset, ir::make_i32(window.taps)));
+    window = {.taps = (window.taps + window.stride - 1) / window.stride,
+              .before = ir::make_i32(0),
+              .steps = window.steps};
+    image_shape.push_back(window.steps + (window.taps - 1));
+    filter_shape.push_back(ir::make_i32(window.taps));
+  }
+  const Expr zero = like(image.value, 0);
+  image = builder.formula(image.type, image_shape, channels_first_order(rank),
+                          ir::select(ir::all_of(is_pixel), image.at(pixel), zero));
+  image.name += "_deepened";
+  filters = builder.folded(builder.formula(filters.type, filter_shape, {},
+                                           ir::select(ir::all_of(is_tap), filters.at(tap), zero)));
+}
+
 Tensor with_bias(Operation& op, Tensor result) {
   if (!op.has(2)) return result;
   const Tensor& bias = op.matching_input(2);
@@ -105,11 +149,14 @@ Tensor with_bias(Operation& op, Tensor result) {
 }
 
 void conv(Operation& op) {
-  const Tensor& image = op.float_input(0, 3);
-  const Tensor& filters = op.matching_input(1);
+  Tensor image = op.float_input(0, 3), filters = op.matching_input(1);
   const Integers extents = filter_extents(image, filters);
   const int64_t groups = group_count(op, extents[0]);
-  const std::vector<Window> windows = slide_windows(op, image, taps_of(op, extents));
+  std::vector<Window> windows = slide_windows(op, image, taps_of(op, extents));
+  if (op.builder.operand_type(image.type).bits() == 16 && groups == 1 && filters.data &&
+      extents[1] < kFewestInnerChannels && extents[0] >= 2 * kFewestInnerChannels) {
+    deepen(op.builder, image, filters, windows);
+  }
   const bool may_scale = !op.is_shared(1) && (!op.has(2) || op.input(2).data) &&
                          (image.type == Float(32) || image.type == Float(16));
   Foldable foldable;
