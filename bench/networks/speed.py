@@ -43,7 +43,9 @@ def measure(options: argparse.Namespace, precision: str) -> float:
     cold = os.environ | {"BROMIDE_CACHE": "off", "CUDA_CACHE_DISABLE": "1"}
     settings = ["--target", options.target, "--precision", precision, "--report", report]
     start = time.perf_counter()
-    subprocess.run([options.bromide, "compile", model, "-o", bundle, *settings], check=True, env=cold)
+    subprocess.run(
+        [options.bromide, "compile", model, "-o", bundle, *settings], check=True, env=cold
+    )
     seconds = time.perf_counter() - start
     facts = json.loads(report.read_text())
     stages = ", ".join(f"{s} {facts['ms'][s] / 1e3:.2f}" for s in ("schedule", "lower", "compile"))

@@ -22,7 +22,9 @@ def main() -> None:
     place = {
         "device": "cuda" if on_gpu else "cpu",
         "dtype": torch.float16 if precision == "f16" else torch.float32,
-        "memory_format": torch.channels_last if layout == "channels_last" else torch.contiguous_format,
+        "memory_format": torch.channels_last
+        if layout == "channels_last"
+        else torch.contiguous_format,
     }
     network, image = build(name).to(**place), photo().to(**place)
     start = time.perf_counter()

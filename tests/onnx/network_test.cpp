@@ -274,7 +274,7 @@ TEST_F(ModelFiles, ANetworkComposesWithStagesInTextAndInCpp) {
   EXPECT_TRUE(text::parse(text::print(composed)).pipeline == composed);
 
   ImageParam input(Float(32), 3, "photo");
-  Func small, out;
+  Func small("small"), out;
   const Var x, y, c;
   small(x, y, c) = input(2 * x, 2 * y, c) * 2;
   const Network network = Network::load(model);

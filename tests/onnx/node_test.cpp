@@ -20,8 +20,7 @@ namespace {
 using network::Data;
 
 // What docs/networks.md says is not supported. Each such case must be refused in these words.
-constexpr const char* kLimits[] = {"the element type", "must be a tensor", "training mode",
-                                   "must be known before", "Upgrade it"};
+constexpr const char* kLimits[] = {"the element type", "must be a tensor", "training mode"};
 
 struct Case {
   std::string name;
@@ -40,19 +39,20 @@ bool is_limit(const std::string& message) {
                      [&](const char* words) { return message.find(words) != std::string::npos; });
 }
 
-Case read_case(const std::string& folder) {
-  Case test{file_name_of(folder), network::read_model(folder + "/model.onnx")};
+void read_data(Case& test, const std::string& folder) {
   const auto tensor = [&](const char* kind, size_t i) {
     return network::parse_tensor(read_file(concat(folder, "/test_data_set_0/", kind, i, ".pb")));
   };
-  for (const network::Input& input : test.model.inputs) {
+  for (network::Input& input : test.model.inputs) {
     Data data = tensor("input_", test.inputs.size());
     data.type = input.type;  // NumPy wrote bf16 as u16.
+    // A few cases declare another shape than their data has.
+    input.dims.resize(data.dims.size());
+    for (size_t i = 0; i < data.dims.size(); ++i) input.dims[i].value = data.dims[i];
     test.inputs[input.name] = data;
   }
   for (size_t i = 0; i < test.model.outputs.size(); ++i)
     test.outputs.push_back(tensor("output_", i));
-  return test;
 }
 
 // The suite passes shapes and axes as inputs, where real models have constants.
@@ -86,12 +86,17 @@ Suite read_suite() {
   for (const char* group : {"node", "pytorch-converted", "pytorch-operator"}) {
     for (const std::string& name : list_folder(join_path(suite_folder(), group))) {
       try {
-        Case test = read_case(concat(suite_folder(), '/', group, '/', name));
+        const std::string folder = concat(suite_folder(), '/', group, '/', name);
+        Case test{name, network::read_model(folder + "/model.onnx")};
         if (!std::all_of(test.model.nodes.begin(), test.model.nodes.end(), is_supported)) continue;
+        read_data(test, folder);
         fix_steering_inputs(test);
         suite.cases.push_back(std::move(test));
       } catch (const Error& error) {
-        if (is_limit(error.what())) {
+        // These spell out an operator that is not supported, and compute shapes from inputs.
+        const bool is_spelled_out = name.find("_expanded") != std::string::npos &&
+                                    dynamic_cast<const network::NeedsConstant*>(&error) != nullptr;
+        if (is_limit(error.what()) || is_spelled_out) {
           suite.beyond_limits.push_back(name);
         } else {
           suite.failures.push_back(concat(name, ": ", error.what()));

@@ -108,10 +108,7 @@ class Importer {
       fail("the model uses operators that Bromide does not support: ", join(missing, ", ", counted),
            ". Export it without them, and write those steps as stages around the network.");
     }
-    if (model_.opset < kOldestOpset && !nodes.empty()) {
-      fail("the model has opset ", model_.opset, ", and Bromide reads ", kOldestOpset,
-           " and later. Upgrade it with onnx.version_converter.");
-    }
+    if (model_.opset < 1 && !nodes.empty()) fail("the model names no opset. Export it again.");
   }
 
   std::vector<ir::Input> name_inputs() {

@@ -11,7 +11,6 @@
 
 namespace bromide::network {
 
-inline constexpr int kOldestOpset = 6;
 /// Leaves room for the axes that operators add on the way.
 inline constexpr int kMaxTensorRank = 12;
 inline constexpr int64_t kMaxElements = INT32_MAX;
