@@ -47,8 +47,15 @@ class Rotator {
     if (last + 1 < body.size() && body[last + 1]->kind == StmtKind::Barrier) ++last;
     body.insert(body.begin() + static_cast<std::ptrdiff_t>(last) + 1,
                 loads_for(ir::make_var(loop->name) + 1));
-    Stmt result =
-        ir::make_block({loads_for(ir::make_i32(0)), ir::with_body(loop, {ir::make_block(body)})});
+    std::vector<Stmt> steps{loads_for(ir::make_i32(0))};
+    // PoCL crashes on some loops that end under a condition instead of at a barrier.
+    if (program_.options.device.dialect == ir::Dialect::OpenCL &&
+        body[0]->kind == StmtKind::Barrier) {
+      steps.push_back(body[0]);
+      std::rotate(body.begin(), body.begin() + 1, body.end());
+    }
+    steps.push_back(ir::with_body(loop, {ir::make_block(body)}));
+    Stmt result = ir::make_block(steps);
     for (const auto& [slot, name] : variables_) {
       result = ir::make_stmt({.kind = StmtKind::Allocate,
                               .name = name,

@@ -129,7 +129,9 @@ void pad(Operation& op) {
     index[axes[i]] = index[axes[i]] - before;
     if (ir::as_int(before).value_or(1) <= 0 && ir::as_int(after).value_or(1) <= 0) continue;
     grown.push_back(axes[i]);
-    spans[axes[i]] = {zero(), x.shape[axes[i]]};
+    // A negative pad crops before anything is repeated.
+    const Expr first = builder.simplify(ir::max(-before, zero()));
+    spans[axes[i]] = {first, builder.simplify(x.shape[axes[i]] + ir::min(after, zero()) - first)};
   }
   const rules::Boundary kind = mode == "constant"  ? rules::Boundary::ConstantExterior
                                : mode == "edge"    ? rules::Boundary::RepeatEdge

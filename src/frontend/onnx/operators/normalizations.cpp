@@ -162,9 +162,10 @@ void lp_normalization(Operation& op) {
 
 void mean_variance_normalization(Operation& op) {
   const Tensor x = op.builder.stored(op.float_input(0));
+  const Integers axes = op.integers("axes").value_or(Integers{0, 2, 3});
   const auto [mean, variance] = moments_of(
-      op.builder, x, checked_axes(op.integers("axes").value_or(Integers{0, 2, 3}), x.rank()));
-  const Expr deviation = apply(Op::Sqrt, variance) + like(variance, 1e-9);
+      op.builder, x, axes.empty() ? axes_from(0, x.rank()) : checked_axes(axes, x.rank()));
+  const Expr deviation = apply(Op::Sqrt, variance) + like(variance, op.real("epsilon", 1e-9F));
   op.give(op.builder.formula(x.type, x.shape, x.order, (x.value - mean.value) / deviation));
 }
 

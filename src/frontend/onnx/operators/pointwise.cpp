@@ -158,10 +158,13 @@ Expr divide(Operation&, const Expr& a, const Expr& b) {
 }
 
 Expr remainder(Operation& op, const Expr& a, const Expr& b) {
-  if (op.flag("fmod")) {
-    if (a.type().is_float()) return a - apply(Op::Trunc, a / b) * b;
-    return a - divide(op, a, b) * b;
+  const bool truncates = op.flag("fmod");
+  if (a.type().is_float()) {
+    const Expr is_tiny = ir::both(apply(Op::IsInf, b), lt(absolute(a), absolute(b)));
+    if (truncates) return select(is_tiny, a, a - apply(Op::Trunc, a / b) * b);
+    return select(is_tiny, select(is_negative(a * b), b, a), a % b);
   }
+  if (truncates) return a - divide(op, a, b) * b;
   if (!a.type().is_int()) return a % b;
   return select(ir::both(is_negative(b), lt(like(a, 0), a % b)), a % b + b, a % b);
 }
@@ -257,7 +260,7 @@ void quantize(Operation& op) {
   const int64_t code = op.integer("output_dtype", 0);
   const Type type = op.has(2) ? op.input(2).type : code == 0 ? UInt(8) : type_from_code(code);
   op.give(pointwise(op.builder, type, quantization_operands(op, type), [&](const Values& v) {
-    const Expr steps = apply(Op::StrictFloat, convert(v[1].type(), v[0]) / v[1]);
+    const Expr steps = convert(v[1].type(), v[0]) / v[1];
     return convert(type, apply(Op::Round, steps) + convert(v[1].type(), v[2]));
   }));
 }
@@ -356,8 +359,9 @@ void add_arithmetic(OperatorTable& table) {
   add("BitwiseOr", Takes::Integers, Op::BitOr);
   add("BitwiseXor", Takes::Integers, Op::BitXor);
   add_binary(table, "BitShift", Takes::Integers, [](Operation& op, const Expr& a, const Expr& b) {
-    return ir::binary(op.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? Op::Shl : Op::Shr, a,
-                      b);
+    const Op shift = op.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? Op::Shl : Op::Shr;
+    // A negative count shifts every bit out, as a large one does.
+    return ir::make(shift, a.type(), {a, convert(UInt(b.type().bits()), b)});
   });
   add_binary(table, "Div", Takes::Numbers, divide);
   add_binary(table, "Mod", Takes::Numbers, remainder);

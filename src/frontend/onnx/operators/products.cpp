@@ -41,30 +41,33 @@ Tensor multiply(Builder& builder, const Tensor& left, const Tensor& right) {
   return result;
 }
 
-void matmul(Operation& op) {
-  Tensor a = op.input(0), b = op.matching_input(1);
+// A vector counts as a row on the left, and as a column on the right.
+Tensor multiply_any(Builder& builder, Tensor a, Tensor b) {
   if (a.rank() == 0 || b.rank() == 0) fail("it does not take scalars.");
   const bool is_row = a.rank() == 1, is_column = b.rank() == 1;
-  if (is_row) a = reshaped(op.builder, a, {ir::make_i32(1), a.shape[0]});
-  if (is_column) b = reshaped(op.builder, b, {b.shape[0], ir::make_i32(1)});
-  const Tensor product = multiply(op.builder, a, b);
+  if (is_row) a = reshaped(builder, a, {ir::make_i32(1), a.shape[0]});
+  if (is_column) b = reshaped(builder, b, {b.shape[0], ir::make_i32(1)});
+  const Tensor product = multiply(builder, a, b);
   Shape shape = product.shape;
   if (is_row) shape.erase(shape.end() - 2);
   if (is_column) shape.pop_back();
-  op.give(reshaped(op.builder, product, shape));
+  return reshaped(builder, product, shape);
 }
 
 void gemm(Operation& op) {
   op.attribute("broadcast");
-  const auto matrix = [&](int input, const char* flag) {
+  if (op.input(1).rank() != 2) fail(describe(op.input(1).shape), " is not the shape of a matrix.");
+  const auto operand = [&](int input, const char* flag) {
     const Tensor& tensor = op.matching_input(input);
-    if (tensor.rank() != 2) fail("it takes matrices, not the shape ", describe(tensor.shape), ".");
-    return op.flag(flag) ? transposed(op.builder, tensor, {1, 0}) : tensor;
+    if (!op.flag(flag) || tensor.rank() < 2) return tensor;
+    std::vector<int> axes = axes_from(0, tensor.rank());
+    std::swap(axes.end()[-1], axes.end()[-2]);
+    return transposed(op.builder, tensor, axes);
   };
   const auto scaled = [](const Expr& value, double by) {
     return by == 1 ? value : value * like(value, by);
   };
-  Tensor product = multiply(op.builder, matrix(0, "transA"), matrix(1, "transB"));
+  Tensor product = multiply_any(op.builder, operand(0, "transA"), operand(1, "transB"));
   product.value = scaled(product.value, op.real("alpha", 1));
   const double beta = op.real("beta", 1);
   if (!op.has(2) || beta == 0) return op.give(product);
@@ -154,7 +157,9 @@ void einsum(Operation& op) {
 }  // namespace
 
 void add_products(OperatorTable& table) {
-  table["MatMul"] = matmul;
+  table["MatMul"] = [](Operation& op) {
+    op.give(multiply_any(op.builder, op.input(0), op.matching_input(1)));
+  };
   table["Gemm"] = gemm;
   table["Einsum"] = einsum;
 }

@@ -169,8 +169,11 @@ class Resizer {
     if (mapping_ == "pytorch_half_pixel")
       over = ir::select(ir::lt(one, axis.to), over, ir::make_i32(0));
     if (mapping_ == "align_corners") {
-      Product run = Product::of({builder_.simplify(axis.from - 1), q});
-      Product steps = Product::of({builder_.simplify(ir::max(axis.from * p - q, one))});
+      // The standard's tests of opset 13 align the result's end before rounding its size.
+      const bool is_rounded = op_.opset > 13;
+      const Expr last = is_rounded ? axis.to - 1 : axis.from * p - q;
+      Product run = Product::of({builder_.simplify(axis.from - 1), is_rounded ? one : q});
+      Product steps = Product::of({builder_.simplify(ir::max(last, one))});
       Product::cancel(run, steps);
       std::tie(over, under) = std::pair(x * run.to_expr(), steps.to_expr());
     }
