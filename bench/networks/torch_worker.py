@@ -1,7 +1,7 @@
 """Compiles one of export.py's networks with torch.compile, and times it in a CUDA graph.
 
-Arguments: NETWORK default|f16 channels_last|contiguous. It prints a line when it is ready, times the
-graph for each line that it is sent, and answers in microseconds. Without a GPU it runs on the CPU.
+Arguments: NETWORK default|f16 channels_last|contiguous. It prints a line when it is ready, and
+answers each line that it is sent with a time in microseconds. Without a GPU it runs on the CPU.
 """
 
 import statistics
