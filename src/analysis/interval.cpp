@@ -71,6 +71,26 @@ bool wraps_when_folded(const Expr& end, Simplifier& simplify, int depth = kDeepe
   return exact >= limit || exact < -limit;
 }
 
+// min(x % period, top - x % period), where top is period or one less: the zigzag of a mirrored
+// image. It never exceeds |x|, and unless the period is negative it is at least min(x, top - x).
+struct Fold {
+  Expr x, period, top;
+};
+
+std::optional<Fold> as_fold(const Expr& e, Simplifier& simplify) {
+  if (e.type() != Int(32) || e->reads_memory) return std::nullopt;
+  const Expr& phase = e[e[0].op() == Op::Mod ? 0 : 1];
+  if (phase.op() != Op::Mod) return std::nullopt;
+  Fold fold{phase[0], simplify(phase[1]), simplify(e[0] + e[1])};
+  const Expr shortfall = simplify(fold.period - fold.top);
+  if (!ir::is_const(shortfall, 0) && !ir::is_const(shortfall, 1)) return std::nullopt;
+  // The normal form of (x - 1) % 8 is (x + 7) % 8.
+  const int64_t period = as_int(fold.period).value_or(0);
+  if (period > 0 && simplify.linear(simplify(fold.x)).constant > period / 2)
+    fold.x = fold.x - period;
+  return fold;
+}
+
 }  // namespace
 
 Interval hull(const Interval& a, const Interval& b, Simplifier& simplify) {
@@ -174,7 +194,14 @@ Interval IntervalAnalysis::of_node(const Expr& e) {
     case Op::Min: {
       const Interval a = of(e[0]);
       const Interval b = of(e[1]);
-      return {combine(Op::Min, a.lo, b.lo), combine_any(Op::Min, a.hi, b.hi)};
+      const Interval apart{combine(Op::Min, a.lo, b.lo), combine_any(Op::Min, a.hi, b.hi)};
+      const auto fold = as_fold(e, simplify_);
+      if (!fold || !is_fixed(fold->period) || !apart.bounded()) return apart;
+      const Interval x = of(fold->x);
+      if (!x.bounded()) return apart;
+      const Expr is_natural = ir::le(ir::make_i32(0), fold->period);
+      return {ir::select(is_natural, min(x.lo, fold->top - x.hi), apart.lo),
+              min(max(x.hi, -x.lo), apart.hi)};
     }
     case Op::Max: {
       const Interval a = of(e[0]);

@@ -303,6 +303,26 @@ TEST(Simplifier, KnowsTheAlgebraOfTiles) {
     EXPECT_EQ(ir::to_string(informed_simplifier()(e)), ir::to_string(expected));
 }
 
+TEST(Intervals, HoldEveryValueOfAZigzag) {
+  const auto number = ir::make_i32;
+  for (int period = -3; period < 7; ++period) {
+    for (const int top : {period - 1, period}) {
+      const Expr phase = (z - 1) % period, zigzag = ir::min(phase, number(top) - phase);
+      for (int first = -9; first < 12; ++first) {
+        Simplifier simplify;
+        IntervalAnalysis intervals(simplify);
+        intervals.vary("z", {number(first), number(first + 2)});
+        const auto [lo, hi] = intervals.of(simplify(zigzag));
+        for (int at = first; at <= first + 2; ++at) {
+          const Expr value = ir::substitute(zigzag, {{"z", number(at)}});
+          EXPECT_TRUE(simplify.proves(ir::both(ir::le(lo, value), ir::le(value, hi))))
+              << ir::to_string(value);
+        }
+      }
+    }
+  }
+}
+
 TEST(Intervals, AreTightForCommonCoordinates) {
   const auto number = ir::make_i32;
   const std::pair<Expr, Interval> cases[] = {

@@ -90,6 +90,11 @@ b(x, y) = a(x, y) + x
 b.strips(x).split(x, x, lane, 4).unroll(lane).split(y, y, line, 32).reorder(lane, x, line, y)
 b.gpu_threads(x, line).gpu_blocks(y).gpu_block_size(64))";
     EXPECT_GE(Checked(row_of_threads, target(), 2051, 60).statistics.strips, 10);
+    for (const char* boundary : {"mirror_image", "mirror_interior"}) {
+      const std::string mirrored = concat("input a: i32[w, h]\noutput b[w, h]\ne = ", boundary,
+                                          "(a)\nb(x, y) = e(x - 1, y - 3) + 2 * e(x, y + 2)");
+      EXPECT_GE(Checked(mirrored, target(), 60, 2051).statistics.strips, 10) << boundary;
+    }
     const std::string total =
         "input a: i32[w, h]\noutput s[]\ndomain r(0, w, 0, h)\ns() = 0\ns() += a(r.x, r.y)";
     EXPECT_HAS(error_of([&] { Checked(total, target(), 60, 2051); }),
