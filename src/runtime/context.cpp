@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cctype>
 #include <mutex>
+#include <thread>
 
 #include "runtime/background.h"
 #include "runtime/devices/drivers.h"
@@ -153,7 +154,18 @@ Context& Context::of(Backend backend) {
 
 void Context::finish_all() {
   for (BackendState& state : states) {
-    if (Context* context = state.context) context->finish_quietly();
+    Context* context = state.context;
+    if (context == nullptr) continue;
+    // An exiting thread has lost its thread-local objects, which an OpenCL driver may still use.
+    try {
+      if (context->info().backend == Backend::OpenCL) {
+        std::thread([context] { context->finish_quietly(); }).join();
+        continue;
+      }
+    } catch (const std::system_error&) {
+      // This thread will have to do.
+    }
+    context->finish_quietly();
   }
 }
 

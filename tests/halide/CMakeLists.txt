@@ -19,6 +19,8 @@ set(standin ${PROJECT_SOURCE_DIR}/tests/standin)
 halide_test(cpu cpu cpu)
 # Without a GPU, kernels are slow to compile, so compare.sh has the whole set.
 halide_test(opencl gpu opencl PROGRAMS kernels_and_host_loops shared_memory)
+find_library(OCLGRIND_DRIVER oclgrind-rt-icd PATH_SUFFIXES oclgrind)
+halide_test(oclgrind gpu opencl PROGRAMS shared_memory ENVIRONMENT OCL_ICD_VENDORS=${OCLGRIND_DRIVER})
 halide_test(cuda gpu cuda)
 halide_test(standin gpu cuda
   PROGRAMS camera conv_layer examples factored_reductions fourier separable_layer warp_product
