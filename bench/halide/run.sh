@@ -18,10 +18,11 @@ paste "$scratch/halide.txt" "$scratch/bromide.txt" compile_seconds.txt | awk '
       $1, $2, $6, $2 / $6, $3, $7, $10, $11, $8
     running += log($2 / $6)
     compiling += log($10 / $11)
+    in_all += log(($10 + $3 / 1000) / ($11 + $7 / 1000))
     if ($8 != "same") wrong = 1
   }
   END {
-    printf "Geometric means: Bromide runs %.2fx and compiles %.2fx as fast.\n",
-      exp(running / NR), exp(compiling / NR)
+    printf "Geometric means: Bromide runs %.2fx and compiles %.2fx as fast", exp(running / NR), exp(compiling / NR)
+    printf " (%.2fx with the first call).\n", exp(in_all / NR)
     exit wrong
   }'

@@ -24,8 +24,9 @@ class CallMaker {
   CallMaker(const ir::Pipeline& pipeline, uint64_t seed, int round)
       : pipeline_(pipeline),
         dice_(seed, 10 + round),
+        layout_dice_(seed, 9),
         exact_(is_exact(seed)),
-        is_plain_(dice_.chance(35)) {}
+        is_plain_(layout_dice_.chance(35)) {}
 
   RandomCall run(int margin) {
     reference::Arguments& arguments = call_.arguments;
@@ -59,7 +60,7 @@ class CallMaker {
       region[d].extent = d >= 2 ? dice_.between(1, 4)
                                 : dice_.pick({1, 2, 3, 5, 8, 13, 16, 17, 31, 32, 33, 64, 75});
       if (may_be_empty && dice_.chance(4)) region[d].extent = 0;
-      if (!is_plain_ && dice_.chance(50)) region[d].min = dice_.between(-9, 9);
+      if (!is_plain_ && layout_dice_.chance(50)) region[d].min = dice_.between(-9, 9);
       if (d >= dims.size()) continue;
       region[d].min = static_cast<int>(ir::as_int(dims[d].min).value_or(region[d].min));
       region[d].extent = static_cast<int>(ir::as_int(dims[d].extent).value_or(region[d].extent));
@@ -102,15 +103,16 @@ class CallMaker {
     const int rank = static_cast<int>(region.size());
     std::vector<int> order(rank), extents, starts, steps;
     std::iota(order.begin(), order.end(), 0);
-    if (!is_plain_ && rank == 3 && dice_.chance(35)) order = {2, 0, 1};
-    if (!is_plain_ && dice_.chance(15)) dice_.shuffle(order);
-    const bool is_lent = dice_.chance(50);
+    if (!is_plain_ && rank == 3 && layout_dice_.chance(35)) order = {2, 0, 1};
+    if (!is_plain_ && layout_dice_.chance(15)) layout_dice_.shuffle(order);
+    const bool is_lent = layout_dice_.chance(50);
     for (int d = 0; d < rank; ++d) {
-      const bool is_padded = (!is_plain_ && dice_.chance(50)) || d == order.back();
-      steps.push_back(!is_plain_ && is_lent && dice_.chance(20) ? dice_.pick({2, 3, -1}) : 1);
-      starts.push_back(is_padded && !is_plain_ ? dice_.between(1, 3) : 0);
+      const bool is_padded = (!is_plain_ && layout_dice_.chance(50)) || d == order.back();
+      steps.push_back(
+          !is_plain_ && is_lent && layout_dice_.chance(20) ? layout_dice_.pick({2, 3, -1}) : 1);
+      starts.push_back(is_padded && !is_plain_ ? layout_dice_.between(1, 3) : 0);
       extents.push_back(starts[d] + region[d].extent * std::abs(steps[d]) +
-                        (is_padded ? dice_.between(1, 5) : 0));
+                        (is_padded ? layout_dice_.between(1, 5) : 0));
     }
     around = RawBuffer(type, extents, order);
     auto* data = static_cast<char*>(around.mutable_host());
@@ -155,7 +157,9 @@ class CallMaker {
   }
 
   const ir::Pipeline& pipeline_;
-  Dice dice_;
+  // The rounds of a seed share a layout, and so mostly one compilation, which is what takes the
+  // time.
+  Dice dice_, layout_dice_;
   bool exact_, is_plain_;
   RandomCall call_;
 };

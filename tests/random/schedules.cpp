@@ -246,6 +246,7 @@ class Scheduler {
                                ? "MemoryType::GPUShared"
                                : dice_.pick({"MemoryType::Heap", "MemoryType::Stack"});
       emit(node.name, 0, "store_in", {Arg::word(memory)});
+      has_conditions_ = has_conditions_ || std::string_view(memory).ends_with("GPUShared");
     }
     if (has(node.around, Kind::Block) && dares(10)) emit(node.name, 0, "fetch_ahead");
     if (node.vars.empty()) return;
