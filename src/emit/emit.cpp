@@ -11,6 +11,10 @@ namespace bromide::emit {
 namespace {
 
 constexpr std::string_view kSymbol = "\x03";
+constexpr std::string_view kWholeWarps =
+    "#ifdef cl_intel_required_subgroup_size\n"
+    "__attribute__((intel_reqd_sub_group_size(32)))\n"
+    "#endif\n";
 
 // How a scalar travels from the host.
 std::string carrier_type(Type type) {
@@ -73,7 +77,10 @@ class KernelPrinter {
         is_cuda ? concat("extern \"C\" __global__ void __launch_bounds__(", kernel_.threads, ") ")
                 : concat("__kernel __attribute__((reqd_work_group_size(", kernel_.threads,
                          ", 1, 1))) void ");
-    return concat(start, kSymbol, "(\n    ", join(params_, ",\n    "), ") {\n", body_.text(),
+    const std::vector<ir::Expr> roots = ir::all_exprs(kernel_.body);
+    bool shuffles = false;
+    ir::for_each_node(roots, [&](const ir::Expr& e) { shuffles |= e.op() == ir::Op::Shuffle; });
+    return concat(shuffles && !is_cuda ? kWholeWarps : "", start, kSymbol, "(\n    ", join(params_, ",\n    "), ") {\n", body_.text(),
                   "}\n");
   }
 

@@ -22,8 +22,23 @@ std::string infix(const std::string& a, std::string_view op, const std::string& 
   return concat('(', a, ' ', op, ' ', b, ')');
 }
 
-// Only CUDA kernels have these. The mask names the thread's own group of lanes.
-std::string shuffle(const Expr& e, const std::string& value, const std::string& lane) {
+// `a` is a word, `b` the lane, and `c` the width of a group. NVIDIA's driver has no sub-groups,
+// but takes its own assembly.
+constexpr const char* kSubGroupShuffle = R"(
+#if defined(cl_nv_pragma_unroll)
+  const u32 group = c == 32 ? ~0u : ((1u << c) - 1) << ((u32)get_local_id(0) & (32 - c));
+  u32 result;
+  asm volatile("shfl.sync.idx.b32 %0, %1, %2, %3, %4;"
+               : "=r"(result) : "r"(a), "r"(b), "r"((32 - c) << 8 | 31), "r"(group));
+  return result;
+#elif defined(cl_intel_subgroups)
+  return intel_sub_group_shuffle(a, (get_sub_group_local_id() & -c) + (b & (c - 1)));
+#else
+  return sub_group_shuffle(a, (get_sub_group_local_id() & -c) + (b & (c - 1)));
+#endif)";
+
+// The mask names the thread's own group of lanes.
+std::string cuda_shuffle(const Expr& e, const std::string& value, const std::string& lane) {
   const int64_t width = e->index;
   const std::string mask =
       width == 32 ? "~0u" : concat((1U << width) - 1, "u << (threadIdx.x & ", 32 - width, ')');
@@ -56,6 +71,21 @@ std::string Operations::helper(const std::string& name, Type result,
   if (std::find(helpers_.begin(), helpers_.end(), definition) == helpers_.end())
     helpers_.push_back(definition);
   return concat(name, '(', join(args, ", "), ')');
+}
+
+std::string Operations::shuffle(const Expr& e, const std::string& value, const std::string& lane) {
+  if (dialect_.id == ir::Dialect::Cuda) return cuda_shuffle(e, value, lane);
+  const auto word = [&](const std::string& bits) {
+    const std::string args[] = {concat("(u32)", bits), lane, concat(e->index)};
+    return helper("shuffle_word", UInt(32), {UInt(32), Int(32), Int(32)}, kSubGroupShuffle, args);
+  };
+  const Type type = e.type();
+  if (!type.is_float() && type.bits() <= 32)
+    return concat("((", value_type(type), ')', word(value), ')');
+  // A 16-bit float's value is an f32.
+  if (type.bits() <= 32) return from_bits(Float(32), word(to_bits(Float(32), value)));
+  const std::string bits = to_bits(type, value);
+  return from_bits(type, concat("((u64)", word(concat('(', bits, " >> 32)")), " << 32 | ", word(bits), ')'));
 }
 
 std::string Operations::apply(const Expr& e, std::span<const std::string> args) {

@@ -35,6 +35,7 @@ class Operations {
 
  private:
   // operations.cpp
+  std::string shuffle(const ir::Expr& e, const std::string& value, const std::string& lane);
   std::string integer(const ir::Expr& e, const std::string& a, const std::string& b);
   std::string division(const ir::Expr& e, const std::string& a, const std::string& b);
   std::string shift(const ir::Expr& e, const std::string& a, const std::string& b);

@@ -8,6 +8,7 @@
 #include "lower/async_stages.h"
 #include "lower/constant_size.h"
 #include "lower/loop_nest.h"
+#include "lower/march.h"
 #include "lower/passes.h"
 #include "lower/sliding_window.h"
 #include "support/check.h"
@@ -75,10 +76,11 @@ Interval aligned(const Interval& side, int64_t step, analysis::Simplifier& simpl
 // Puts one Func that is not computed at the root into a nest of its consumers.
 class Injector {
  public:
-  Injector(Program& program, CallIndex& index, const ir::Func& func)
+  Injector(Program& program, CallIndex& index, Marches& marches, const ir::Func& func)
       : program_(program),
         simplify_(program.simplify),
         index_(index),
+        marches_(marches),
         func_(func),
         schedule_(program.scheduled.funcs.at(func.name)),
         region_(program.regions.at(func.name)) {}
@@ -90,6 +92,7 @@ class Injector {
       return compute_around(s);
     if (reads_here) refuse_placement(s);
     if (at_level && s->kind == StmtKind::Block) return inject_in_block(s);
+    if (const Stmt marched = marches_in(s) ? march(s) : nullptr) return marched;
 
     path_.push_back(s);
     const bool inside = at_level || (!is_inline() && matches(s, schedule_.compute));
@@ -269,7 +272,8 @@ class Injector {
     return shape;
   }
 
-  Stmt compute_around(const Stmt& consumer) {
+  // What `consumer` needs of the Func, and under which condition.
+  std::pair<Production, Expr> production_for(const Stmt& consumer) {
     Production production;
     std::vector<Expr> needed_if = region_.conditions;
     for (const Stmt& s : path_) {
@@ -283,8 +287,35 @@ class Injector {
     const bool grew = regularize(tile, production.known);
     production.needs_clipping = grew || !is_inline() || consumer->kind != StmtKind::Provide;
     production.tile = regions_for(tile);
-    Box stored = production.tile.stored;
+    return {production, simplify_(analysis::assuming(production.known, ir::all_of(needed_if)))};
+  }
 
+  bool marches_in(const Stmt& s) const {
+    return schedule_.marches && !is_inline() && matches(s, schedule_.compute) &&
+           schedule_.store.kind == Level::Kind::Inline && !schedule_.async;
+  }
+
+  // Null if the Func has no window in this loop.
+  Stmt march(const Stmt& original) {
+    const auto window =
+        marches_.find_window(func_, production_for(original->body[0]).first.tile.stored, original);
+    if (!window) return nullptr;
+    const Stmt loop = marches_.started_early(original, *window);
+    const auto [production, needed] = production_for(loop->body[0]);
+    const auto moved = marches_.find_window(func_, production.tile.stored, loop);
+    if (!moved || moved->step != window->step || moved->extent != window->extent) return nullptr;
+    const auto [fill, shift] = marches_.step_of(func_, production, *window, loop);
+    const Stmt body = after_last_reader(loop->body[0], shift, loop->name,
+                                        [&](const Stmt& s) { return index_.reads(s, func_.name); });
+    ir::StmtNode realize =
+        *realized(production.tile.stored, fill, ir::make_block({ir::make_if(needed, fill), body}));
+    realize.carries = true;
+    return ir::with_body(loop, {ir::make_stmt(std::move(realize))});
+  }
+
+  Stmt compute_around(const Stmt& consumer) {
+    auto [production, needed] = production_for(consumer);
+    const Box stored = production.tile.stored;
     const std::span<const Stmt> between = path_from_store_level();
     const auto slide = find_slide(program_, func_, stored, between);
     production.may_round_up = !slide;
@@ -292,7 +323,6 @@ class Injector {
       if (slide) stage[slide->dimension].lo = slide->first_new;
     }
     const Stmt produce = build_production(program_, func_, production);
-    const Expr needed = simplify_(analysis::assuming(production.known, ir::all_of(needed_if)));
     const Stmt both = ir::make_block({ir::make_if(needed, produce), consumer});
     if (slide && stored_outside_
                      .emplace(between[slide->loop].get(),
@@ -301,11 +331,15 @@ class Injector {
       return both;
     }
     internal_check(!slide, "a Func slides twice in one loop");
+    return realized(stored, produce, both);
+  }
+
+  Stmt realized(Box stored, const Stmt& produce, const Stmt& body) {
     analysis::IntervalAnalysis intervals = program_.values.analysis();
     intervals.keep_calls();
     // Only the pure stage rounds its tails up.
     accumulate(pure_stage_of(produce), intervals, true, stored);
-    return make_realize(program_, func_, shape_of(stored), both);
+    return make_realize(program_, func_, shape_of(stored), body);
   }
 
   static Stmt pure_stage_of(const Stmt& produce) {
@@ -330,6 +364,7 @@ class Injector {
   Program& program_;
   analysis::Simplifier& simplify_;
   CallIndex& index_;
+  Marches& marches_;
   const ir::Func& func_;
   const schedule::FuncSchedule& schedule_;
   const Region& region_;
@@ -373,6 +408,7 @@ RootNest build_root(Program& program, const ir::Func& func) {
 
 void build_loops(Program& program) {
   CallIndex index;
+  Marches marches(program);
   std::vector<RootNest> nests;  // consumers first
   for (auto func = program.pipeline.funcs.rbegin(); func != program.pipeline.funcs.rend(); ++func) {
     if (program.scheduled.funcs.at(func->name).compute.kind == Level::Kind::Root) {
@@ -381,7 +417,7 @@ void build_loops(Program& program) {
     }
     for (RootNest& nest : nests) {
       if (!nest.reads.contains(func->name)) continue;
-      nest.loops = Injector(program, index, *func).inject(nest.loops);
+      nest.loops = Injector(program, index, marches, *func).inject(nest.loops);
       nest.reads.merge(analysis::callees(*func));
     }
   }

@@ -121,11 +121,65 @@ class Combiner {
         run.push_back(s);
         continue;
       }
-      merge_run(std::exchange(run, {}), result);
+      merge_run(with_whole_vectors_apart(std::exchange(run, {})), result);
       result.push_back(s);
     }
-    merge_run(run, result);
+    merge_run(with_whole_vectors_apart(run), result);
     return result;
+  }
+
+  // At a border each element has a condition of its own, yet most threads meet all of a vector's.
+  //   a[0] = u if p; a[1] = v if q    =>    a[0 x2] = {u, v} if p && q; a[0] = u if p && !(p && q)
+  //   ...
+  std::vector<Stmt> with_whole_vectors_apart(const std::vector<Stmt>& run) {
+    std::map<decltype(Place().group()), std::vector<Stmt>> groups;
+    std::vector<Place> places;
+    for (const Stmt& s : run)
+      groups[places.emplace_back(place_of(s->name, s->exprs[0])).group()].push_back(s);
+    std::vector<Stmt> result;
+    for (size_t i = 0; i < run.size(); ++i) {
+      const std::vector<Stmt>& group = groups.at(places[i].group());
+      ir::ExprSet addresses;
+      std::vector<Expr> conditions;
+      for (const Stmt& s : group) {
+        addresses.insert(s->exprs[0]);
+        for (const Expr& part : s->predicate ? ir::conjuncts(s->predicate) : std::vector<Expr>{}) {
+          if (std::find(conditions.begin(), conditions.end(), part) == conditions.end())
+            conditions.push_back(part);
+        }
+      }
+      const bool splits = places[i].width >= 4 && std::ssize(group) == places[i].width &&
+                          addresses.size() == group.size() && group.front()->predicate &&
+                          group.back()->predicate &&
+                          group.front()->predicate != group.back()->predicate &&
+                          program_.buffers.at(run[i]->name).memory == ir::Memory::Global;
+      if (!splits) result.push_back(run[i]);
+      if (!splits || run[i] != group.back()) continue;
+      const Expr whole = ir::all_of(strongest(conditions));
+      for (const bool is_whole : {true, false}) {
+        for (const Stmt& s : group) {
+          ir::StmtNode store = *s;
+          store.predicate = is_whole       ? whole
+                            : s->predicate ? ir::both(ir::negation(whole), s->predicate)
+                                           : ir::negation(whole);
+          result.push_back(ir::make_stmt(std::move(store)));
+        }
+      }
+    }
+    return result;
+  }
+
+  std::vector<Expr> strongest(std::vector<Expr> conditions) {
+    const auto implies = [&](const Expr& a, const Expr& b) {
+      return a != b && a.op() == b.op() && (a.op() == Op::Lt || a.op() == Op::Le) &&
+             a[0].type() == Int(32) && b[0].type() == Int(32) &&
+             program_.simplify.proves(ir::lt(b[0] - b[1], a[0] - a[1]));
+    };
+    const std::vector<Expr> all = conditions;
+    std::erase_if(conditions, [&](const Expr& weaker) {
+      return std::any_of(all.begin(), all.end(), [&](const Expr& e) { return implies(e, weaker); });
+    });
+    return conditions;
   }
 
   void merge_run(const std::vector<Stmt>& run, std::vector<Stmt>& result) {

@@ -3,6 +3,7 @@
 #include "analysis/calls.h"
 #include "ir/build.h"
 #include "lower/accesses.h"
+#include "lower/clamp_vectors.h"
 #include "lower/passes.h"
 #include "support/text.h"
 
@@ -45,11 +46,7 @@ class Flattener {
  private:
   // Rows that start on a vector's boundary can be read and written by vectors.
   void pad_rows(Storage& storage) {
-    if (!program_.options.device.is_gpu() || storage.memory != Memory::Global ||
-        storage.extents.size() < 2 ||
-        ir::as_int(storage.extents[0]).value_or(INT32_MAX) < 2 * kVectorBytes) {
-      return;
-    }
+    if (!program_.options.device.is_gpu() || !has_padded_rows(storage)) return;
     int narrowest = kVectorBytes;
     for (const Type type : storage.types) narrowest = std::min(narrowest, type.bytes());
     storage.extents[0] = simplify_(ir::round_up(storage.extents[0], kVectorBytes / narrowest));

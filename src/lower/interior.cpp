@@ -50,6 +50,10 @@ class Finder {
       if (s->loop != ir::LoopKind::GpuThread || tests_ != Tests::GuardsByThread)
         vary_loop(within_thread_, s);
       loops_.insert(s->name);
+      const bool is_along_row =
+          s->loop == ir::LoopKind::Vector ||
+          (s->loop == ir::LoopKind::GpuThread && !ir::has_loop(s->body[0], s->loop));
+      if (is_along_row && tests_ == Tests::AcrossRows) undecided_.insert(s->name);
       return ir::with_body(s, {visit(s->body[0])});
     }
     Stmt result = ir::map_own_exprs(s, [&](const Expr& e) { return in_value(e); });
@@ -101,6 +105,8 @@ class Finder {
       ir::for_each_node(excess, [&](const Expr& e) {
         if (e.op() == Op::Var && loops_.contains(e->name)) involved.insert(e->name);
       });
+      const auto is_used = [&](const std::string& loop) { return involved.contains(loop); };
+      if (std::ranges::any_of(undecided_, is_used)) return false;
       const Expr worst = (is_guard ? within_thread_ : intervals_).of(excess).hi;
       if (!worst || simplify_.range(worst).lo > 0) return false;
       const analysis::Linear& form = simplify_.linear(worst);
@@ -141,7 +147,7 @@ class Finder {
   analysis::Simplifier& simplify_;
   analysis::IntervalAnalysis intervals_, within_thread_;
   Tests tests_;
-  std::set<std::string> loops_, involved_;
+  std::set<std::string> loops_, involved_, undecided_;
   std::vector<Limit> limits_;
   ir::ExprMap<Expr> values_, coordinates_;
 };

@@ -18,7 +18,8 @@ struct Interior {
 
 enum class Tests : uint8_t {
   Borders,         // tails, regions and boundary conditions
-  GuardsByThread,  // likewise, but tails and regions for each GPU thread's own points
+  AcrossRows,      // likewise, but none that differs along a GPU's lanes
+  GuardsByThread,  // like the first, but tails and regions for each GPU thread's own points
   AllGuards,       // also those that the result depends on
 };
 

@@ -38,6 +38,7 @@ class Localizer {
       return ir::rewrite(root, [&](const Expr& e) { return localize(e); }, memo);
     });
     if (s->kind == StmtKind::Realize) return realize(s);
+    if (s->kind == StmtKind::For) return loop(s);
     if (s->kind != StmtKind::Provide)
       return ir::map_children(s, [&](const Stmt& child) { return visit(child); });
     const Frame& frame = frames_.at(s->name);
@@ -65,6 +66,15 @@ class Localizer {
     frames_[name] = std::move(frame);
   }
 
+  // A marching window's corner moves with the loop, but its contents last through it.
+  Stmt loop(const Stmt& s) {
+    std::vector<Stmt> outer = std::exchange(windows_, {});
+    Stmt result = ir::with_body(s, {visit(s->body[0])});
+    for (const Stmt& window : std::exchange(windows_, std::move(outer)))
+      result = ir::with_body(window, {result});
+    return result;
+  }
+
   Stmt realize(const Stmt& s) {
     const schedule::FuncSchedule& schedule = program_.scheduled.funcs.at(s->name);
     Frame frame{.storage = program_.fresh(s->name), .order = schedule.storage_order};
@@ -90,7 +100,8 @@ class Localizer {
     const Frame outer = std::exchange(frames_[s->name], std::move(frame));
     node.body = {visit(s->body[0])};
     frames_[s->name] = outer;
-    return ir::make_stmt(std::move(node));
+    const Stmt result = ir::make_stmt(std::move(node));
+    return s->carries ? windows_.emplace_back(result)->body[0] : result;
   }
 
   Expr localize(const Expr& e) {
@@ -123,6 +134,7 @@ class Localizer {
 
   Program& program_;
   std::map<std::string, Frame> frames_;
+  std::vector<Stmt> windows_;  // of the innermost loop
 };
 
 }  // namespace

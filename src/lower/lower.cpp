@@ -40,8 +40,10 @@ constexpr Pass kPasses[] = {
     {"flatten_storage", flatten_storage},
     {"unroll_loops", unroll_loops},
     {"forward_stores", forward_stores},
+    {"share_terms", share_terms},
     {"converge_shuffles", converge_shuffles},  // Needs the constant registers that unrolling makes.
     {"scalarize_arrays", scalarize_arrays},
+    {"widen_registers", widen_registers},
     {"isolate_gathers", isolate_gathers},
     {"combine_accesses", combine_accesses},  // Needs the constant offsets that unrolling makes.
     {"share_memory", share_memory},          // Must see every shared access, and the phases.

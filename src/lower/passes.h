@@ -37,8 +37,8 @@ void sink_vector_loops(Program& program);
 /// each a nest of thread loops.
 void form_kernels(Program& program);
 
-/// On CUDA, keeps what a `gpu_lanes` loop computes in those lanes' registers. A Shuffle of a Call
-/// then reads the other lane's element at the coordinates that the reader works out.
+/// Given shuffles, keeps what a `gpu_lanes` loop computes in those lanes' registers. A Shuffle of a
+/// Call then reads the other lane's element at the coordinates that the reader works out.
 ///   realize f[128]: lane t: f(4 * t + 5)    =>    realize f[4]: lane t: shuffle(f(1), t + 1)
 void spread_over_lanes(Program& program);
 
@@ -62,12 +62,21 @@ void unroll_loops(Program& program);
 ///   ...
 void forward_stores(Program& program);
 
+/// Regroups the sums, minima and maxima of an unrolled tile so that they have parts in common.
+///   f[0] = a + b + c; f[1] = b + c + d    =>    t = b + c; f[0] = a + t; f[1] = t + d
+void share_terms(Program& program);
+
 /// Makes all lanes of a group run each shuffle together, and on the same register.
 ///   if t < 30: g[t] = shuffle(f[1], t + 1)    =>    v = shuffle(f[1], t + 1); if t < 30: g[t] = v
 void converge_shuffles(Program& program);
 
 /// Makes a variable of each element of a private array that only constants index.
 void scalarize_arrays(Program& program);
+
+/// On GPUs, gives each narrow integer variable a whole register. Its upper bits are arbitrary, and
+/// are cut off only where they would matter.
+///   u16 v = a + b; f[0] = v * 3    =>    u32 v = a + b; f[0] = u16(v * 3)
+void widen_registers(Program& program);
 
 /// On the CPU, fetches narrow elements from scattered places in a loop of their own. No instruction
 /// gathers them, and one such load would keep the C compiler from vectorising its whole loop.

@@ -57,6 +57,7 @@ Expr relaxed(const Expr& e) {
   if (constant && std::isnormal(static_cast<float>(1 / *constant))) {
     return e[0] * ir::make_float(e.type(), 1 / *constant);
   }
+  if (!constant && ir::is_uniform(e[1])) return e[0] * (ir::make_float(e.type(), 1) / e[1]);
   return ir::make(
       {.op = Op::Div, .type = e.type(), .args = e->args, .index = ir::kRelaxedDivision});
 }

@@ -15,8 +15,22 @@ using ir::Stmt;
 using ir::StmtKind;
 using Exprs = std::vector<Expr>;
 
+constexpr int kSummariesAtOnce = 16;
+
 bool is_in_turn(const Stmt& s) {
   return s->is_loop(LoopKind::Serial) || s->is_loop(LoopKind::Unrolled);
+}
+
+// The steps beyond the end of a line can run without effect, which keeps them free of branches.
+// Other guards may keep a step off the next chunk, which another thread is writing.
+Stmt as_tail(const Stmt& s, std::span<const Stmt> nest) {
+  if (s->kind != StmtKind::If || s->guard != ir::Guard::Logic) return s;
+  for (const Stmt& loop : nest) {
+    if (loop->carries && !ir::uses_var(s->exprs[0], loop->name)) return s;
+  }
+  ir::StmtNode tail = *s;
+  tail.guard = ir::Guard::Tail;
+  return ir::make_stmt(std::move(tail));
 }
 
 Stmt nested(std::span<const Stmt> wrappers, Stmt body) {
@@ -54,6 +68,7 @@ class ScanSharer {
         chain_.rbegin(), chain_.rend(), [](const Stmt& s) { return s->carries && !is_in_turn(s); });
     const auto first_step =
         std::find_if(last_chunk.base(), chain_.end(), [](const Stmt& s) { return s->carries; });
+    for (auto s = first_step; s != chain_.end(); ++s) *s = as_tail(*s, chain_);
     outer_ = {chain_.begin(), first_step};
     steps_ = {first_step, chain_.end()};
     for (const Stmt& s : outer_) {
@@ -126,8 +141,7 @@ class ScanSharer {
     return nested(outer_, realize(state, ir::make_block({write(state, {}, start), walk, keep})));
   }
 
-  Exprs past_chunk(const Exprs& before) const {
-    const Exprs summary = read(summaries_, place_);
+  Exprs past_chunk(const Exprs& before, const Exprs& summary) const {
     if (!has_gain_) return {ir::binary(scan_.op, before[0], summary[0])};
     Exprs after(summary.begin(), summary.begin() + static_cast<std::ptrdiff_t>(order_));
     for (size_t i = 0; i < order_ * order_; ++i)
@@ -161,9 +175,44 @@ class ScanSharer {
       if ((*s)->carries) first = ir::make_if(ir::lt(ir::make_i32(0), (*s)->exprs[0]), first);
     }
     first = ir::map_exprs(first, [&](const Expr& e) { return at_start(e); });
-    const Stmt pass_on = ir::make_block(
-        {write(carries_, place_, read(state, {})), write(state, {}, past_chunk(read(state, {})))});
-    return nested(lines, realize(state, ir::make_block({first, nested(chunks, pass_on)})));
+    return nested(lines, realize(state, ir::make_block({first, pass_on(chunks, state)})));
+  }
+
+  // The summaries are loaded in batches, so that their loads do not wait for each other.
+  Stmt pass_on(std::span<const Stmt> chunks, const std::string& state) {
+    const auto loop = std::find_if(chunks.rbegin(), chunks.rend(),
+                                   [](const Stmt& s) { return s->kind == StmtKind::For; })
+                          .base() -
+                      1;
+    const Expr& count = (*loop)->exprs[0];
+    const Expr size = ir::make_i32(
+        std::clamp<int64_t>(ir::as_int(count).value_or(kSummariesAtOnce), 1, kSummariesAtOnce));
+    const Expr batches = program_.simplify(ir::ceil_div(count, size));
+    const Expr batch = program_.counter("batch", batches);
+    const std::string held =
+        add_storage("batch", {size}, program_.storage.at(summaries_).types.size());
+    const auto over_batch = [&](FunctionRef<Stmt(const Expr&)> body, bool is_clamped) {
+      const Expr member = program_.counter("chunk", size);
+      const Expr chunk = batch * size + member;
+      ir::Substitution at({{(*loop)->name, is_clamped ? min(chunk, count - 1) : chunk}});
+      const Stmt moved = ir::map_exprs(body(member), [&](const Expr& e) { return at(e); });
+      return ir::make_for(member->name, size, LoopKind::Unrolled,
+                          is_clamped ? moved : ir::make_if(ir::lt(chunk, count), moved));
+    };
+    const Stmt load = over_batch(
+        [&](const Expr& member) { return write(held, {member}, read(summaries_, place_)); }, true);
+    const Stmt join = over_batch(
+        [&](const Expr& member) {
+          const Exprs before = read(state, {});
+          return nested(
+              {loop + 1, chunks.end()},
+              ir::make_block({write(carries_, place_, before),
+                              write(state, {}, past_chunk(before, read(held, {member})))}));
+        },
+        false);
+    return nested({chunks.begin(), loop},
+                  ir::make_for(batch->name, batches, LoopKind::Serial,
+                               realize(held, ir::make_block({load, join}))));
   }
 
   Stmt rescan() {

@@ -3,6 +3,7 @@
 #include "analysis/calls.h"
 #include "ir/build.h"
 #include "lower/accesses.h"
+#include "lower/clamp_vectors.h"
 
 namespace bromide::lower {
 namespace {
@@ -13,19 +14,22 @@ using ir::StmtKind;
 
 class Speculator {
  public:
-  explicit Speculator(Program& program) : program_(program) {}
+  Speculator(Program& program, bool on_gpu) : program_(program), on_gpu_(on_gpu) {}
 
-  Stmt visit(const Stmt& s, bool expanded) {
+  Stmt visit(const Stmt& s) {
     const bool is_guard = s->guard == ir::Guard::Tail || s->guard == ir::Guard::Region;
-    if (s->kind == StmtKind::If && is_guard && expanded && is_harmless(s)) {
+    if (s->kind == StmtKind::If && is_guard && !expanded_.empty() && is_harmless(s)) {
       lifted_.push_back(s);
-      Stmt result = visit(s->body[0], true);
+      Stmt result = visit(s->body[0]);
       lifted_.pop_back();
       return result;
     }
     if (s->kind == StmtKind::Provide) return provide(s);
-    expanded = expanded || s->is_loop(ir::LoopKind::Unrolled) || s->is_loop(ir::LoopKind::Vector);
-    return ir::map_children(s, [&](const Stmt& child) { return visit(child, expanded); });
+    if (s->is_loop(ir::LoopKind::Unrolled) || s->is_loop(ir::LoopKind::Vector))
+      expanded_[s->name] = ir::make_i32(0);
+    const Stmt result = ir::map_children(s, [&](const Stmt& child) { return visit(child); });
+    if (s->kind == StmtKind::For) expanded_.erase(s->name);
+    return result;
   }
 
  private:
@@ -50,7 +54,7 @@ class Speculator {
 
   // Other coordinates take only values that they take under the guards too.
   bool is_affected(const Expr& position) const {
-    if (position->reads_memory) return true;
+    if (position->reads_memory) return !lifted_.empty();
     for (const Stmt& guard : lifted_) {
       if ((guard->exprs[0]->variables & position->variables) == 0) continue;
       const auto shared = [&](const Expr& e) {
@@ -71,7 +75,7 @@ class Speculator {
   }
 
   Stmt provide(const Stmt& s) {
-    if (lifted_.empty()) return s;
+    if (lifted_.empty() && (!on_gpu_ || expanded_.empty())) return s;
     ir::ExprMap<Expr> memo;
     const auto clamp_call = [&](const Expr& e) {
       if (e.op() != ir::Op::Call) return e;
@@ -80,7 +84,12 @@ class Speculator {
       for (size_t d = 0; d < at.size(); ++d) {
         if (is_affected(at[d])) at[d] = clamp_into(program_, at[d], storage.extents[d]);
       }
-      return ir::with_args(e, std::move(at));
+      const Expr clamped = ir::with_args(e, std::move(at));
+      const auto clamp =
+          on_gpu_ && e->name != s->name ? find_vector_clamp(program_, e, expanded_) : std::nullopt;
+      return clamp && (clamp->repeats_edge || clamped[clamp->dimension] != e[clamp->dimension])
+                 ? with_vector_clamp(program_, clamped, *clamp)
+                 : clamped;
     };
     ir::StmtNode node =
         *ir::map_own_exprs(s, [&](const Expr& e) { return ir::rewrite(e, clamp_call, memo); });
@@ -95,13 +104,15 @@ class Speculator {
   }
 
   Program& program_;
+  bool on_gpu_;
   std::vector<Stmt> lifted_;
+  ir::Bindings expanded_;  // the loops around, at their first iteration
 };
 
 }  // namespace
 
-Stmt speculate(Program& program, const Stmt& tile) {
-  return Speculator(program).visit(tile, false);
+Stmt speculate(Program& program, const Stmt& tile, bool on_gpu) {
+  return Speculator(program, on_gpu).visit(tile);
 }
 
 }  // namespace bromide::lower

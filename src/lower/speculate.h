@@ -8,6 +8,6 @@
 
 namespace bromide::lower {
 
-ir::Stmt speculate(Program& program, const ir::Stmt& tile);
+ir::Stmt speculate(Program& program, const ir::Stmt& tile, bool on_gpu);
 
 }  // namespace bromide::lower

@@ -41,7 +41,8 @@ LoopNest with_width(Program& program, LoopNest nest, int64_t width) {
   const Expr position = program.simplify(round * width + lane);
   ir::Substitution moved({{loop.name, position}});
   Stmt body = ir::make_if(program.simplify(ir::lt(position, loop.exprs[0])),
-                          ir::map_exprs(nest.body, [&](const Expr& e) { return moved(e); }));
+                          ir::map_exprs(nest.body, [&](const Expr& e) { return moved(e); }),
+                          nullptr, extent < width ? ir::Guard::Tail : ir::Guard::Logic);
   if (extent > width) body = ir::make_for(round->name, rounds, LoopKind::Unrolled, body);
   loop.name = lane->name;
   loop.exprs = {ir::make_i32(width)};
@@ -340,7 +341,7 @@ class KernelSpreader {
 }  // namespace
 
 void spread_over_lanes(Program& program) {
-  if (program.options.device.dialect != ir::Dialect::Cuda) return;
+  if (program.options.device.shuffle_lanes() != kWarpSize) return;
   program.body = ir::rewrite_stmts(program.body, [&](const Stmt& s) {
     const bool is_gpu_kernel = s->kind == StmtKind::Launch && s->loop == LoopKind::GpuBlock;
     return is_gpu_kernel ? KernelSpreader(program, s).run() : s;

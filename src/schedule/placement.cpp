@@ -110,6 +110,8 @@ std::vector<Method> placement_methods() {
        [](Invocation& call) { place(call, kStore, read_level(call)); }},
       {"store_in", "MemoryType::...", store_in},
       {"fetch_ahead", "", [](Invocation& call) { call.func_schedule().fetches_ahead = true; }},
+      {"march", "", [](Invocation& call) { call.func_schedule().marches = true; }},
+      {"share_terms", "", [](Invocation& call) { call.func_schedule().shares_terms = true; }},
       {"reorder_storage", "innermost, ..., outermost", reorder_storage},
       {"align_storage", "x, multiple", set_storage<&StorageDim::alignment>},
       {"align_bounds", "x, multiple", set_storage<&StorageDim::bounds_alignment>},

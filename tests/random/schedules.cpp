@@ -225,6 +225,7 @@ class Scheduler {
     emit(node.name, 0, "compute_at",
          {Arg::name(around.back().func), Arg::name(around.back().name)});
     size_t store = around.size();
+    if (is(store - 1, Kind::Serial) && dice_.chance(50)) return emit(node.name, 0, "march");
     while (store > 0 && is(store - 1, Kind::Serial) && dares(35)) --store;
     if (store == around.size()) return;
     if (store == 0) {
@@ -249,6 +250,7 @@ class Scheduler {
       has_conditions_ = has_conditions_ || std::string_view(memory).ends_with("GPUShared");
     }
     if (has(node.around, Kind::Block) && dares(10)) emit(node.name, 0, "fetch_ahead");
+    if (dice_.chance(25)) emit(node.name, 0, "share_terms");
     if (node.vars.empty()) return;
     if (node.vars.size() > 1 && dice_.chance(15)) {
       std::vector<Arg> order;

@@ -17,6 +17,14 @@ struct ClKernel final : Kernel {
   std::mutex mutex;  // arguments belong to the kernel until it is queued
 };
 
+// Khronos's sub-groups are not part of OpenCL C 1.2. NVIDIA's shuffles do without them.
+const char* language_version(const DeviceInfo& device) {
+  if (device.shuffle_lanes == 0 || device.vendor.starts_with("NVIDIA")) return "CL1.2";
+  return device.identity.find("; OpenCL 3") != std::string::npos   ? "CL3.0"
+         : device.identity.find("; OpenCL 2") != std::string::npos ? "CL2.0"
+                                                                   : "CL1.2";
+}
+
 class ClModule final : public Module {
  public:
   ClModule(cl_context context, const DeviceInfo& device, const Code& code, bool strict_float)
@@ -34,7 +42,7 @@ class ClModule final : public Module {
     }
     check(error, "create a program");
     error =
-        library.clBuildProgram(program_.get(), 1, &id_, options(strict_float), nullptr, nullptr);
+        library.clBuildProgram(program_.get(), 1, &id_, options(strict_float).c_str(), nullptr, nullptr);
     if (error == CL_BUILD_PROGRAM_FAILURE) {
       throw CompileError(concat(device.name, " could not build its kernels:\n", build_log()));
     }
@@ -78,10 +86,11 @@ class ClModule final : public Module {
   }
 
  private:
-  const char* options(bool strict_float) const {
+  std::string options(bool strict_float) const {
     const auto floats = device_value<cl_device_fp_config>(id_, CL_DEVICE_SINGLE_FP_CONFIG);
     const bool exact = strict_float && (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
-    return exact ? "-w -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt" : "-w -cl-std=CL1.2";
+    return concat("-w -cl-std=", language_version(device_),
+                  exact ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
   }
 
   std::string build_log() const {

@@ -100,9 +100,11 @@ int shuffle_lanes(cl_device_id device, const DeviceInfo& info, const std::string
   if (has("cl_nv_device_attribute_query")) return info.warp_size;
   if (!has("cl_khr_subgroup_shuffle") && !has("cl_intel_subgroups")) return 0;
   if (has("cl_intel_required_subgroup_size")) {
-    size_t sizes[16] = {};
-    library.clGetDeviceInfo(device, kIntelSubGroupSizes, sizeof sizes, sizes, nullptr);
-    return std::count(std::begin(sizes), std::end(sizes), 32) > 0 ? 32 : 0;
+    size_t bytes = 0;
+    library.clGetDeviceInfo(device, kIntelSubGroupSizes, 0, nullptr, &bytes);
+    std::vector<size_t> sizes(bytes / sizeof(size_t));
+    library.clGetDeviceInfo(device, kIntelSubGroupSizes, bytes, sizes.data(), nullptr);
+    return std::count(sizes.begin(), sizes.end(), 32) > 0 ? 32 : 0;
   }
   return has("cl_amd_device_attribute_query") || has("cl_qcom_reqd_sub_group_size") ? 32 : 0;
 }

@@ -1,0 +1,81 @@
+// Marching windows, shared terms, and vectors at the border.
+#include "ir/build.h"
+#include "lower/lowered.h"
+#include "random/trial.h"
+#include "standin/targets.h"
+#include "support/text.h"
+
+namespace bromide::testing {
+namespace {
+
+using ir::Op;
+
+constexpr const char* kCases[] = {"lanes/window",       "tiles/march_resampled", "tiles/march_shared",
+                                  "tiles/march_updated", "tiles/border_vectors",  "tiles/window_terms"};
+
+std::string path_of(const char* name) { return concat("tests/lower/", name, ".pipe"); }
+
+ir::Kernel kernel_of(const char* name, const std::string& without = "") {
+  text::Document document = text::load(path_of(name));
+  std::erase_if(document.schedule,
+                [&](const ir::Directive& directive) { return directive.method == without; });
+  return lower_planar(document.pipeline, document.schedule, kLargeGpu).kernels[0];
+}
+
+int count_nodes(const ir::Stmt& body, FunctionRef<bool(const ir::Expr&)> matches) {
+  int count = 0;
+  ir::for_each_node(ir::all_exprs(body), [&](const ir::Expr& e) { count += matches(e) ? 1 : 0; });
+  return count;
+}
+
+int multiplications(const ir::Kernel& kernel) {
+  return count_nodes(kernel.body, [](const ir::Expr& e) {
+    return e.op() == Op::Mul && e.type() == Int(16);
+  });
+}
+
+TEST(March, ComputesOnlyTheNewRowsAndKeepsTheRestInRegisters) {
+  const ir::Kernel marching = kernel_of("lanes/window");
+  // Two rows of the nine that a step reads.
+  EXPECT_EQ(9 * multiplications(marching), 2 * multiplications(kernel_of("lanes/window", "march")));
+  EXPECT_TRUE(marching.shared.empty());
+  EXPECT_FALSE(ir::any_stmt(marching.body, [](const ir::Stmt& s) {
+    return s->kind == ir::StmtKind::Allocate && !ir::is_const(s->exprs[0], 1);
+  }));
+}
+
+TEST(ShareTerms, HalvesTheWorkOfOverlappingWindows) {
+  const auto operations = [](const ir::Kernel& kernel) {
+    return count_nodes(kernel.body, [](const ir::Expr& e) {
+      return e.type() == Int(16) && (e.op() == Op::Add || e.op() == Op::Max);
+    });
+  };
+  EXPECT_LT(2 * operations(kernel_of("tiles/window_terms")),
+            operations(kernel_of("tiles/window_terms", "share_terms")));
+}
+
+TEST(Borders, LoadAndStoreWholeVectors) {
+  int borders = 0;
+  ir::for_each_stmt(kernel_of("tiles/border_vectors").body, [&](const ir::Stmt& s) {
+    if (s->kind != ir::StmtKind::If || s->body.size() < 2) return;
+    ++borders;
+    EXPECT_GT(count_nodes(s->body[1], [](const ir::Expr& e) {
+      return e.op() == Op::Load && e.type().lanes() == 4;
+    }), 0);
+    EXPECT_GT(count_nodes(s->body[1], [](const ir::Expr& e) { return e.op() == Op::Pack; }), 0);
+  });
+  EXPECT_EQ(borders, 1);
+}
+
+using TileAnswers = OnEachTarget;
+INSTANTIATE_TEST_SUITE_P(, TileAnswers, ::testing::Values("cpu", "opencl", "standin", "cuda"),
+                         [](const auto& test) { return test.param; });
+
+TEST_P(TileAnswers, MatchTheReference) {
+  for (const char* name : kCases)
+    EXPECT_EQ(run_trial({.target = Target(target()), .pipe = path_of(name)}, 1).failure, "")
+        << name;
+}
+
+}  // namespace
+}  // namespace bromide::testing
