@@ -24,7 +24,7 @@ using ir::Op;
 
 struct Attempt {
   Result result;
-  bool has_alternative = false;
+  VolumeLoops last_alternative = VolumeLoops::Expanded;
 
   double microseconds() const {
     double total = 0;
@@ -34,11 +34,11 @@ struct Attempt {
 };
 
 Attempt attempt(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const Options& options,
-                analysis::Estimator& estimate, bool keeps_volume_loops) {
+                analysis::Estimator& estimate, VolumeLoops volume_loops) {
   Draft draft(pipeline, pinned, options);
   follow_layouts(draft, estimate);
   schedule_contractions(draft, estimate);
-  const bool has_alternative = reshape_algorithm(draft, estimate, keeps_volume_loops);
+  const VolumeLoops last_alternative = reshape_algorithm(draft, estimate, volume_loops);
   schedule_scans(draft, estimate);
   const std::set<std::string> staged = schedule_staged_updates(draft, estimate);
   const Graph graph = build_graph(draft, staged, estimate);
@@ -49,7 +49,7 @@ Attempt attempt(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const 
   return {{.schedule = draft.directives(),
            .kernels = std::move(draft.forecasts),
            .decisions = std::move(draft.choices.made)},
-          has_alternative};
+          last_alternative};
 }
 
 Result schedule_variant(const ir::Pipeline& pipeline, const ir::Schedule& pinned,
@@ -57,16 +57,18 @@ Result schedule_variant(const ir::Pipeline& pipeline, const ir::Schedule& pinned
   const Question question{
       .kind = "volume_loops", .structure = structure_of(pipeline), .knobs = {"on"}};
   Choices choices(options.advisor);
-  bool has_choice = true;
+  VolumeLoops last = VolumeLoops::Exchanged;
   Result result = *choices.pick<Result>(question, [&](Menu<Result>& menu) {
-    for (const int keeps_loops : {0, 1}) {
-      if (!has_choice || !menu.wants({keeps_loops})) continue;
-      const Attempt tried = attempt(pipeline, pinned, options, estimate, keeps_loops != 0);
-      has_choice = tried.has_alternative || keeps_loops != 0;
-      menu.add({keeps_loops}, tried.microseconds(), tried.result);
+    for (int kind = 0; kind <= static_cast<int>(last); ++kind) {
+      if (!menu.wants({kind})) continue;
+      const Attempt tried =
+          attempt(pipeline, pinned, options, estimate, static_cast<VolumeLoops>(kind));
+      last = tried.last_alternative;
+      menu.add({kind}, tried.microseconds(), tried.result);
     }
   });
-  if (has_choice) result.decisions.insert(result.decisions.begin(), choices.made[0]);
+  if (last != VolumeLoops::Expanded)
+    result.decisions.insert(result.decisions.begin(), choices.made[0]);
   return result;
 }
 

@@ -17,13 +17,16 @@ struct Phase {
   const ThreadWork* work = nullptr;
   std::vector<double> extents;
   double repeats = 1;
+  bool is_in_lanes = false;
+  double window = 0;  // the points that a marching thread keeps from one step to the next
 };
 
 struct BlockShape {
   std::vector<int> threads;     // along each of the root's dimensions
   int size = 1;                 // fewer than those take several rounds
   bool has_whole_rows = false;  // however long they are
-  /// The block is one warp, whose lanes keep the phases in their registers and shuffle the halos.
+  /// The block is one warp, whose lanes keep phases in their registers and shuffle the halos. It
+  /// marches down the rows, in as many steps as `threads` has along them.
   bool is_in_lanes = false;
 
   bool operator==(const BlockShape&) const = default;
@@ -65,8 +68,11 @@ class CostModel {
   /// The same model with more tiles and shapes, which are worth measuring but not trusting it on.
   virtual std::unique_ptr<CostModel> widened() const = 0;
 
-  /// The lanes that can exchange registers; 0 if none can.
-  virtual int lane_count() const { return 0; }
+  struct Lanes {
+    int count = 0;  // of a warp; 0 on the CPU
+    bool can_shuffle = false;
+  };
+  virtual Lanes lanes() const { return {}; }
 
   /// Ranks the register tiles of one phase. Lower is better, and infinity is out of the question.
   virtual double phase_cost(const Places& places, const Phase& phase,

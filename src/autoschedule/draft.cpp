@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/calls.h"
+#include "autoschedule/ordering.h"
 #include "ir/visit.h"
 #include "rewrite/edit.h"
 #include "support/text.h"
@@ -59,6 +60,18 @@ Names Draft::open_funcs() const {
     if (!is_settled(func.name)) names.push_back(func.name);
   }
   return names;
+}
+
+Names Draft::steps_of(const std::string& name, int stage) const {
+  Names steps;
+  for (const ir::DomainVar& var : func(name).stages[stage].domain.vars) steps.push_back(var.name);
+  const std::vector<schedule::Loop>& loops = schedule_of(name).stages[stage].loops;
+  if (is_settled(name) || !schedule_of(name).stages[stage].splits.empty()) return steps;
+  order_by(steps, [&](const std::string& step) {
+    const auto is_it = [&](const schedule::Loop& loop) { return loop.name == step; };
+    return std::find_if(loops.begin(), loops.end(), is_it) - loops.begin();
+  });
+  return steps;
 }
 
 bool Draft::may_reorder_floats(const std::string& name) const {

@@ -35,6 +35,8 @@ class Draft {
   double repeats(const std::string& name) const { return is_settled(name) ? settled_.at(name) : 1; }
   /// Those that are not settled, producers first.
   Names open_funcs() const;
+  /// The variables of a stage's domain, in the order of its loops: innermost first.
+  Names steps_of(const std::string& name, int stage) const;
   /// Whether regrouping this Func's float arithmetic is allowed.
   bool may_reorder_floats(const std::string& name) const;
 

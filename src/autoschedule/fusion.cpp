@@ -13,6 +13,7 @@ constexpr size_t kBeamWidth = 4;
 // With more Funcs than this the beam narrows, which keeps the time about linear in their number.
 constexpr size_t kLargeGraph = 48;
 constexpr size_t kMostPhases = 10;
+constexpr int kShortestChain = 3;
 constexpr int kMostRevisions = 3, kPlansForEachFunc = 24;
 // Deep inlining makes each plan dearer. Beyond this the beam narrows and revisions stop.
 constexpr int kCountsForEachFunc = 80;
@@ -44,7 +45,40 @@ class Search {
     }
     for (int round = 0; round < kMostRevisions && revise(beam[0]); ++round) {
     }
+    for (const Places& places : cut_evenly(beam[0].places)) {
+      const double time = total_time(places);
+      if (time < total_time(beam[0].places)) beam[0] = {places, time};
+    }
     return beam[0].places;
+  }
+
+  // A long chain of stencils pays for a march only with several stages in it, which no single move
+  // leads to. So each chain is also tried in equal parts.
+  std::vector<Places> cut_evenly(const Places& base) const {
+    std::vector<int> depths(graph_.size());  // below the end of the node's chain
+    for (int id = size() - 1; id >= 0; --id) {
+      const Node& node = graph_[id];
+      const bool is_link = node.kind == Node::Kind::Pure && !node.is_output &&
+                           node.tiles == Node::Tiles::Regular && node.consumers.size() == 1 &&
+                           graph_[node.consumers[0]].kind == Node::Kind::Pure &&
+                           graph_[node.consumers[0]].producers.size() == 1;
+      depths[id] = is_link ? depths[node.consumers[0]] + 1 : 0;
+    }
+    const int longest = depths.empty() ? 0 : *std::max_element(depths.begin(), depths.end());
+    std::vector<Places> found;
+    for (const int length : {4, 6, 8, 10}) {
+      if (longest < kShortestChain || length > longest + 2) break;
+      Places& places = found.emplace_back(base);
+      for (int id = size() - 1; id >= 0; --id) {
+        // A boundary condition at the start stays where it is.
+        if (depths[id] > 0 && graph_[id].stages[0].reads.size() > 1)
+          places[id] = depths[id] % length == 0 ? Place::Root : Place::Block;
+        const std::vector<Place> possible = possible_places(graph_, places, id);
+        if (std::find(possible.begin(), possible.end(), places[id]) == possible.end())
+          places[id] = Place::Root;
+      }
+    }
+    return found;
   }
 
   // Nothing unless each place is possible and each kernel has a sensible plan.
@@ -71,6 +105,8 @@ class Search {
 
   std::vector<State> neighbours(const State& state) {
     std::vector<State> found;
+    for (const Places& places : cut_evenly(state.places))
+      found.push_back({places, total_time(places)});
     for (int id = size() - 1; id >= 0; --id) {
       for (const Place place : options(state.places, id)) {
         if (place == state.places[id]) continue;

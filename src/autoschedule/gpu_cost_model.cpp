@@ -11,6 +11,7 @@ namespace {
 
 constexpr double kIterationLatency = 250;
 constexpr double kMostPointsOfRows = 2048;
+constexpr double kLargestWarpKernel = 3600;  // instructions
 
 class GpuCostModel final : public CostModel {
  public:
@@ -27,7 +28,9 @@ class GpuCostModel final : public CostModel {
     for (RegisterTile tile : base_tiles(node, 5, has_reduction)) {
       for (const int lanes : {1, 2, 4, 8, 16}) {
         for (const int rows : {1, 2, 3, 4, 5, 6, 8, 10, 12, 16}) {
-          if (!is_wide_ && (rows % 3 == 0 || rows == 16)) continue;
+          const bool is_unusual = rows == 3 || rows == 12 || (rows == 6 && !has_reduction) ||
+                                  (rows == 16 && (lanes > 1 || has_reduction));
+          if (is_unusual && !is_wide_) continue;
           if (rows % 5 == 0 && (!has_reduction || !divides(node, tile.row_dim, rows))) continue;
           if (!fits(node, tile.lane_dim, lanes) || !fits(node, tile.row_dim, rows)) continue;
           if (lanes * narrowest > (has_reduction ? 32 : 16) ||
@@ -100,8 +103,9 @@ class GpuCostModel final : public CostModel {
     return shapes;
   }
 
-  int lane_count() const override {
-    return device_.dialect == ir::Dialect::Cuda ? device_.warp_size : 0;
+  Lanes lanes() const override {
+    if (device_.max_block_threads < kWarp) return {};
+    return {static_cast<int>(kWarp), device_.shuffle_lanes() == kWarp};
   }
 
   double phase_cost(const Places& places, const Phase& phase, const Blocks& blocks) const override {
@@ -113,15 +117,17 @@ class GpuCostModel final : public CostModel {
 
   Prediction kernel_time(const Places& places, const std::vector<Phase>& phases,
                          const Blocks& blocks) const override {
-    if (!std::all_of(phases.begin(), phases.end(),
-                     [](const Phase& phase) { return is_sensible(*phase.work); }))
+    if (!std::all_of(phases.begin(), phases.end(), [&](const Phase& phase) {
+          return is_stepped_in_lanes(places, phases, phase) ? phase.work->is_feasible
+                                                            : is_sensible(*phase.work);
+        }))
       return {INFINITY};
     const KernelUsage usage = usage_of(places, phases, blocks);
     // What would not fit a block's shared memory with room to spare goes to slower memory.
     const bool fits =
-        blocks.bytes_stored <= 0.85 * block_shared_bytes(device_) &&
+        blocks.bytes_stored <= 0.93 * block_shared_bytes(device_) &&
         usage.registers <= std::min(kMostThreadRegisters, kRegisters / blocks.shape.size) &&
-        (!blocks.shape.is_in_lanes || usage.code_size <= kLargestTile);
+        (!blocks.shape.is_in_lanes || usage.code_size <= kLargestWarpKernel);
     return fits ? predict(usage, device_) : Prediction{INFINITY};
   }
 
@@ -146,12 +152,12 @@ class GpuCostModel final : public CostModel {
     }
     const double units = device_.multiprocessors;
     const double warps = std::max(1.0, iterations / kWarp / units);
-    const double cycles = slowest_of(
-        {warps * instructions / 3.3, warps * wavefronts, bytes / units / kMemoryBytesPerCycle});
+    const double cycles = slowest_of({warps * instructions / 3.3, warps * wavefronts,
+                                      bytes / units / memory_bytes_per_cycle(device_)});
     // Loads in a serial loop are waited for, and inlined reductions are serial loops.
     return kLaunchMicroseconds +
            (cycles + iteration.iterations * kIterationLatency * std::min(iterations, 256.0)) /
-               kCyclesPerMicrosecond;
+               cycles_per_microsecond(device_);
   }
 
  private:
@@ -176,19 +182,48 @@ class GpuCostModel final : public CostModel {
            registers(work) <= kMostThreadRegisters;
   }
 
-  // What a lane keeps of this phase and of those before it that are still to be read.
-  double held_in_lanes(const std::vector<Phase>& phases, const Phase& phase) const {
-    const auto values_of = [&](const Phase& of) {
-      return of.tile.points() * static_cast<double>(graph_[of.node].element_bytes.size());
+  // Its terms then take turns, though the work is counted for all of a step's together.
+  static bool is_stepped_in_lanes(const Places& places, const std::vector<Phase>& phases,
+                                  const Phase& phase) {
+    const auto steps = [&](const Phase& any) {
+      return any.is_in_lanes && places[any.node] == Place::Step;
     };
-    double held = &phase == &phases.back() ? 0 : 0.5 * values_of(phase);
-    for (const Phase* earlier = phases.data(); earlier != &phase; ++earlier) {
+    return &phase == &phases.back() ? std::any_of(phases.begin(), phases.end(), steps)
+                                    : steps(phase);
+  }
+
+  double values_of(const Phase& phase, double points) const {
+    return points * static_cast<double>(graph_[phase.node].element_bytes.size());
+  }
+
+  // What a lane keeps of this phase, of those before it that are still to be read, and of all the
+  // marching windows.
+  double held_in_lanes(const std::vector<Phase>& phases, const Phase& phase) const {
+    double held = phase.is_in_lanes ? 0.5 * values_of(phase, phase.tile.points()) : 0;
+    for (const Phase& other : phases) {
       const auto is_reader = [&](const Phase& later) {
         return std::any_of(later.work->loads.begin(), later.work->loads.end(),
-                           [&](const Loads& loads) { return loads.producer == earlier->node; });
+                           [&](const Loads& loads) { return loads.producer == other.node; });
       };
-      if (std::any_of(&phase, phases.data() + phases.size(), is_reader))
-        held += values_of(*earlier);
+      held += values_of(other, other.window);
+      if (other.is_in_lanes && &other < &phase &&
+          std::any_of(&phase, phases.data() + phases.size(), is_reader))
+        held += values_of(other, other.tile.points());
+    }
+    return held;
+  }
+
+  // The totals, one term's phases, and the loads that the terms have in common.
+  double held_in_steps(const Places& places, const std::vector<Phase>& phases) const {
+    const Phase& root = phases.back();
+    double held = 0;
+    for (const auto& [id, tile] : root.work->accumulators)
+      held += tile.points() * static_cast<double>(graph_[id].element_bytes.size());
+    for (const Phase& phase : phases) {
+      if (places[phase.node] != Place::Step) continue;
+      held += values_of(phase, phase.tile.points()) / root.tile.reduction_unroll;
+      for (const Loads& loads : phase.work->loads)
+        held += places[loads.producer] == Place::Step ? 0 : 0.8 * loads.elements;
     }
     return held;
   }
@@ -217,9 +252,11 @@ class GpuCostModel final : public CostModel {
       Counts warp = count_warp(graph_, places, phase, blocks, phases);
       if (has_barriers) warp[kBarriers] = &phase == &phases.back() ? blocks.steps : 1;
       add_phase(usage, warp, phase, blocks);
+      const double held = blocks.shape.is_in_lanes ? held_in_lanes(phases, phase) : 0;
       usage.registers =
-          std::max({usage.registers, registers(*phase.work),
-                    blocks.shape.is_in_lanes ? 32 + held_in_lanes(phases, phase) : 0});
+          std::max(usage.registers, is_stepped_in_lanes(places, phases, phase)
+                                        ? 24 + held_in_steps(places, phases)
+                                        : std::max(registers(*phase.work), 32 + held));
       usage.code_size += phase.work->code_size;
     }
     return usage;

@@ -8,11 +8,7 @@ namespace {
 class WarpCounter {
  public:
   WarpCounter(const Graph& graph, const Places& places, const Phase& phase, const Blocks& blocks)
-      : graph_(graph),
-        places_(places),
-        phase_(phase),
-        work_(*phase.work),
-        in_lanes_(blocks.shape.is_in_lanes) {
+      : graph_(graph), places_(places), phase_(phase), work_(*phase.work) {
     const int lane_dim = phase.tile.lane_dim;
     if (lane_dim >= 0)
       lanes_ = std::min(kWarp, std::ceil(phase.extents[lane_dim] / phase.tile.extents[lane_dim]));
@@ -21,13 +17,18 @@ class WarpCounter {
   }
 
   Counts run(const std::vector<Phase>& phases) {
-    counts_[kWarps] = 1;
-    counts_[kArithmetic] = work_.arithmetic;
+    // A phase that stays on the chip has neither addresses nor a border to test.
+    counts_[kWarps] = phase_.is_in_lanes && !reads_global(work_, places_) ? 0.15 : 1;
+    counts_[kArithmetic] =
+        work_.arithmetic + (phase_.window > phase_.tile.points() ? phase_.window : 0);
     counts_[kScatters] = work_.scatters;
-    for (const Loads& loads : work_.loads)
-      in_lanes_&& is_phase(places_[loads.producer]) ? add_shuffles(loads, phases)
-                                                    : add_loads(loads);
-    if (!in_lanes_ || places_[phase_.node] == Place::Root) add_stores();
+    for (const Loads& loads : work_.loads) {
+      const auto holder = std::find_if(phases.begin(), phases.end(), [&](const Phase& earlier) {
+        return earlier.node == loads.producer && earlier.is_in_lanes;
+      });
+      holder != phases.end() ? add_shuffles(loads, holder->tile) : add_loads(loads);
+    }
+    if (!phase_.is_in_lanes) add_stores();
     counts_[counts_[kWaitsForLoads] > 0 ? kGlobalIterations : kSharedIterations] = work_.iterations;
     return counts_;
   }
@@ -83,14 +84,13 @@ class WarpCounter {
     if (loads.is_gather) ++counts_[kWaitsForGathers];
   }
 
-  void add_shuffles(const Loads& loads, const std::vector<Phase>& phases) {
-    const RegisterTile& held =
-        std::find_if(phases.begin(), phases.end(), [&](const Phase& earlier) {
-          return earlier.node == loads.producer;
-        })->tile;
+  // Lanes meet in the steps of a reduction, but not in any other loop.
+  void add_shuffles(const Loads& loads, const RegisterTile& held) {
     const double run = held.extents[held.lane_dim];
-    const bool is_regular =
-        !loads.is_gather && work_.iterations == 0 && loads.lane_step[held.lane_dim] == run;
+    const bool meets = work_.iterations == 0 ||
+                       (places_[loads.producer] == Place::Step &&
+                        places_[phase_.node] == Place::Root && work_.accumulators.size() == 1);
+    const bool is_regular = !loads.is_gather && meets && loads.lane_step[held.lane_dim] == run;
     counts_[kShuffles] +=
         is_regular ? loads.elements * std::max(0.0, 1 - run / loads.columns) : 1e9;
   }
@@ -119,7 +119,6 @@ class WarpCounter {
   const Places& places_;
   const Phase& phase_;
   const ThreadWork& work_;
-  bool in_lanes_;
   double lanes_ = 1;   // in a row of the warp
   double border_ = 0;  // the share of warps that take the border's version
   Counts counts_{};

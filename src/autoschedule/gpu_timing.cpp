@@ -59,11 +59,14 @@ double total(double Weights::* weight, const Counts& counts) {
 }
 
 // Memory is only as fast as the warps that keep requests in flight.
-double moving_cycles(const KernelUsage& usage, double units, double warps) {
-  const double spills = std::clamp(usage.distinct_bytes / (kCachedBytes * units) - 0.5, 0.0, 1.0);
+double moving_cycles(const KernelUsage& usage, const ir::DeviceProfile& device, double warps) {
+  const double units = device.multiprocessors;
+  const double cached_bytes = kCachedBytes * kMultiprocessors * cache_bytes(device) / kCacheBytes;
+  const double spills = std::clamp(usage.distinct_bytes / cached_bytes - 0.5, 0.0, 1.0);
   const double cached =
       usage.bytes_read / kReadBytesPerCycle + usage.bytes_written / kWrittenBytesPerCycle;
-  const double streamed = spills * usage.distinct_bytes / kStreamedBytesPerCycle;
+  const double streamed =
+      spills * usage.distinct_bytes / (kStreamedBytesPerCycle * memory_speed(device));
   const double in_flight = 16 * kWarp * warps * std::max(usage.in_turn[kGlobalLoads], 1.0) /
                            std::max(usage.in_turn[kWaitsForLoads], 1.0);
   return std::max(cached, streamed) / units * (1 + kHalfRateBytes / in_flight);
@@ -91,7 +94,7 @@ Prediction predict(const KernelUsage& usage, const ir::DeviceProfile& device) {
                        (1 + usage.code_size / kCodePerDoubling) * (1 + kStalledWarps / warps);
   const double pipe = turns * total(&Weights::pipe, usage.in_all);
   const double working = slowest_of({issue, pipe, turns * kBlockStartCycles});
-  const double moving = moving_cycles(usage, device.multiprocessors, warps);
+  const double moving = moving_cycles(usage, device, warps);
   const double latency = total(&Weights::latency, usage.in_turn);
   const double busy = std::pow(std::pow(working, kOverlap) + std::pow(moving, kOverlap) +
                                    std::pow(waves * latency, kOverlap),
@@ -101,7 +104,7 @@ Prediction predict(const KernelUsage& usage, const ir::DeviceProfile& device) {
                           (usage.in_turn[kBarriers] > 0 ? kUnhiddenWithBarriers : kUnhidden);
   const double once = kLaunchCycles + kFetchLatency * usage.code_size + kLastWave * latency +
                       kBorderElementLatency * usage.in_turn[kWorstBorderElements];
-  return {(busy + unhidden + once) / kCyclesPerMicrosecond,
+  return {(busy + unhidden + once) / cycles_per_microsecond(device),
           limit_among({{issue, "arithmetic"},
                        {pipe, "loads"},
                        {moving, "memory"},

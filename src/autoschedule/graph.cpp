@@ -9,6 +9,7 @@
 #include "autoschedule/operation_cost.h"
 #include "autoschedule/ordering.h"
 #include "autoschedule/structure.h"
+#include "autoschedule/windows.h"
 #include "ir/build.h"
 #include "rewrite/edit.h"
 
@@ -78,7 +79,11 @@ class GraphBuilder {
   }
 
   void add_stage(Node& node, const ir::Func& func, int k) {
-    const ir::Definition& definition = func.stages[k];
+    ir::Definition definition = func.stages[k];
+    const Names steps = draft_.steps_of(func.name, k);
+    order_by(definition.domain.vars, [&](const ir::DomainVar& var) {
+      return std::find(steps.begin(), steps.end(), var.name) - steps.begin();
+    });
     Stage stage{.domain = estimate_domain(definition.domain, estimate_)};
     stage.domain.resize(std::min<size_t>(stage.domain.size(), kMostVars - node.shape.size()));
     Index::VarNumbers numbers;
@@ -170,12 +175,19 @@ class GraphBuilder {
   }
 
   void count_arithmetic(Node& node, const ir::Definition& definition,
-                        const Index::VarNumbers& numbers, Stage& stage) const {
+                        const Index::VarNumbers& numbers, Stage& stage) {
     ir::ExprSet seen[2];
     ir::ExprSet costly;
     const std::vector<Expr> roots = ir::expressions_of(definition);
     for (const Expr& root : roots) find_costly(root, false, seen, costly);
     ir::ExprMap<VarSet> memo;
+    for (auto& [window, operations] : find_windows(
+             definition.values, node.vars, draft_.may_reorder_floats(node.name), simplify_)) {
+      window.vars = vars_of(operations.back(), numbers, memo);
+      window.cost = operation_cost(operations.back(), draft_.options.device.is_gpu());
+      for (const Expr& operation : operations) costly.erase(operation);
+      stage.windows.push_back(std::move(window));
+    }
     const ir::ExprMap<double> shares = shares_at_known_parity(roots);
     std::map<std::pair<VarSet, std::optional<VarSet>>, std::pair<double, double>> totals;
     ir::for_each_node(roots, [&](const Expr& e) {

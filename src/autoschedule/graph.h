@@ -29,12 +29,21 @@ struct Arithmetic {
   double cost_at_known_parity = 0;
 };
 
+/// A sum, minimum or maximum of neighbours, whose parts the points of a tile can share.
+struct Window {
+  VarSet vars = 0;
+  double terms = 0;
+  double cost = 0;           // of taking in one term
+  std::vector<double> runs;  // of adjacent terms, along each of the Func's dimensions
+};
+
 struct Stage {
   Shape domain;
   VarSet pure = 0;
   VarSet alternating = 0;   // the variables whose parity it uses
   std::vector<Read> reads;  // of others
   std::vector<Arithmetic> arithmetic;
+  std::vector<Window> windows;  // whose operations `arithmetic` leaves out
 };
 
 struct Node {

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "autoschedule/kernel_knobs.h"
+#include "autoschedule/lane_planner.h"
 #include "autoschedule/tile_boxes.h"
 #include "autoschedule/uses.h"
 #include "support/hash.h"
@@ -15,7 +16,6 @@ namespace {
 constexpr int kPhasePoints[] = {0, 1, 4, 8, 16, 32};  // see tile_values
 constexpr double kSectorBytes = 32;
 constexpr double kCopiesOfSettledCode = 32;
-constexpr double kFewestPointsInLanes = 16, kMostPointsInLanes = 128;
 // A stored Func beyond this may not fit the device at all.
 constexpr double kComfortableBytes = 1.5e9;
 
@@ -69,7 +69,7 @@ class KernelPlanner::Kernel {
 
   void try_all() {
     for (const Choice& choice : root_choices_) try_shapes(choice);
-    try_lanes(1);
+    try_lanes(false);
   }
 
   void offer(Menu<KernelPlan>& menu, bool as_extras) {
@@ -115,7 +115,7 @@ class KernelPlanner::Kernel {
                                          }));
     }
     if (best_choice_ != first) try_shapes(*best_choice_);
-    try_lanes(kFewestPointsInLanes);
+    try_lanes(true);
     return finished();
   }
 
@@ -270,12 +270,9 @@ class KernelPlanner::Kernel {
     const std::vector<std::vector<double>> needed = boxes_.extents(extents);
     std::vector<std::vector<double>> in_step;
     if (plan.stepper >= 0) {
-      const Shape& domain = graph_[plan.stepper].stages[1].domain;
-      const int64_t terms = std::min<int64_t>(choice.tile.reduction_unroll, domain[0].extent);
-      const int64_t along_first = (domain[0].extent + terms - 1) / terms;
-      blocks.steps =
-          volume(domain) / static_cast<double>(domain[0].extent) * static_cast<double>(along_first);
-      in_step = boxes_.extents(extents, {plan.stepper, terms});
+      const TileBoxes::Step step = boxes_.step_of(plan.stepper, choice.tile);
+      blocks.steps = step.count;
+      in_step = boxes_.extents(extents, step);
     }
     plan.phases.reserve(phases_.size() + 1);
     for (const Inner& inner : phases_) {
@@ -291,62 +288,38 @@ class KernelPlanner::Kernel {
                      blocks);
   }
 
-  void try_lanes(double fewest_points) {
-    const auto suits = [&](const Inner& inner) {
-      const Node& node = graph_[members_[inner.member]];
-      return node.kind == Node::Kind::Pure && node.rank() > 0 && !node.is_of_records;
-    };
-    if (model_.lane_count() == 0 || phases_.empty() || needs_rows_ || !steppers_.empty() ||
-        root_.kind != Node::Kind::Pure || !std::all_of(phases_.begin(), phases_.end(), suits)) {
-      return;
-    }
+  void try_lanes(bool is_quick) {
+    const LanePlanner lanes(graph_, places_, members_, boxes_, model_.lanes());
+    if (needs_rows_ || !lanes.is_possible()) return;
     for (const Choice& choice : root_choices_) {
-      if (!choice.work.is_feasible || choice.tile.lane_dim < 0 ||
-          choice.tile.points() < fewest_points)
-        continue;
-      if (auto plan = in_lanes(choice)) keep_if_best(choice, std::move(*plan), true);
+      if (!choice.work.is_feasible || choice.tile.lane_dim < 0) continue;
+      for (const int steps : lanes.step_counts(choice.tile, is_quick)) {
+        std::optional<LanePlan> plan =
+            lanes.plan(choice.tile, steps, [&](size_t member, const RegisterTile& tile) {
+              return &work_in_lanes(inner_of(member), tile);
+            });
+        if (!plan || (!steppers_.empty() && !can_step(choice, plan->shape))) break;
+        keep_if_best(choice, evaluate(choice, std::move(*plan)), true);
+      }
     }
   }
 
-  // Every phase needs the same lanes, so the root leaves idle those that the widest halo takes.
-  std::optional<KernelPlan> in_lanes(const Choice& choice) {
-    const int lanes = model_.lane_count();
-    const auto extents_for = [&](int count) {
-      std::vector<double> extents(choice.tile.extents.begin(), choice.tile.extents.end());
-      extents[choice.tile.lane_dim] *= count;
-      return extents;
-    };
-    const auto half = boxes_.extents(extents_for(lanes / 2));
-    const auto full = boxes_.extents(extents_for(lanes));
-    KernelPlan plan;
-    int idle = 0;
-    for (const Inner& inner : phases_) {
-      const int id = members_[inner.member];
-      const std::vector<double>& needed = full[inner.member];
-      RegisterTile tile{{needed.begin(), needed.end()}, graph_[id].storage_order[0]};
-      const double run = (needed[tile.lane_dim] - half[inner.member][tile.lane_dim]) * 2 / lanes;
-      tile.extents[tile.lane_dim] = static_cast<int>(run);
-      tile.row_dim = graph_[id].rank() > 1 ? graph_[id].storage_order[1] : -1;
-      for (int d = 0; d < graph_[id].rank(); ++d) {
-        if (d != tile.lane_dim && needed[d] != half[inner.member][d]) return std::nullopt;
-      }
-      if (run < 1 || run != std::exp2(std::round(std::log2(run))) ||
-          tile.points() > kMostPointsInLanes)
-        return std::nullopt;
-      const ThreadWork& work = work_in_lanes(inner, tile);
-      const double slack = reads_global(work, places_) ? run - 1 : 0;
-      idle = std::max(idle,
-                      static_cast<int>(std::ceil((needed[tile.lane_dim] + slack) / run)) - lanes);
-      plan.phases.push_back({id, tile, &work, needed});
-      plan.phases.back().extents[tile.lane_dim] = run * lanes;
+  const Inner& inner_of(size_t member) const {
+    return *std::find_if(phases_.begin(), phases_.end(),
+                         [&](const Inner& inner) { return inner.member == member; });
+  }
+
+  KernelPlan evaluate(const Choice& choice, LanePlan lanes) {
+    Blocks blocks = count_blocks(choice.tile, lanes.shape, lanes.extents);
+    KernelPlan plan{.stepper = steppers_.empty() ? -1 : *steppers_.begin()};
+    for (size_t i = 0; i < phases_.size(); ++i) {
+      Phase& phase = lanes.phases[i];
+      if (!phase.is_in_lanes)
+        blocks.bytes_stored += bytes_of(graph_[phase.node], phase.extents, 16);
+      plan.phases.push_back(phase.is_in_lanes ? phase : best_phase(phases_[i], phase, blocks, 0));
     }
-    if (3 * idle > lanes) return std::nullopt;
-    BlockShape shape{
-        .threads = std::vector<int>(root_.shape.size(), 1), .size = lanes, .is_in_lanes = true};
-    const int used = shape.threads[choice.tile.lane_dim] = (lanes - idle) / 2 * 2;
-    const Blocks blocks = count_blocks(choice.tile, shape, extents_for(used));
-    return with_time(std::move(plan), {members_[0], choice.tile, &choice.work, extents_for(used)},
-                     full, blocks);
+    lanes.phases.back().work = &choice.work;
+    return with_time(std::move(plan), lanes.phases.back(), lanes.needed, blocks);
   }
 
   const ThreadWork& work_in_lanes(const Inner& inner, const RegisterTile& tile) {

@@ -42,9 +42,19 @@ bool reads_volume(const ir::Pipeline& pipeline, const ir::Func& func) {
   });
 }
 
-// Returns whether it expanded an update that could have stayed a loop over images.
-bool expand_short_updates(Draft& draft, bool keeps_volume_loops) {
-  bool had_choice = false;
+bool is_commutative(const ir::Func& func) {
+  const auto reduction = analysis::as_reduction(func, 1);
+  return reduction && reduction->commutative;
+}
+
+bool can_exchange_loops(const Draft& draft, const ir::Func& func) {
+  return draft.options.device.shuffle_lanes() > 0 && func.stages.size() == 2 &&
+         func.stages[1].domain.vars.size() == 2 && is_commutative(func) &&
+         draft.may_reorder_floats(func.name);
+}
+
+VolumeLoops expand_short_updates(Draft& draft, VolumeLoops volume_loops) {
+  VolumeLoops last = VolumeLoops::Expanded;
   for (const std::string& name : draft.open_funcs()) {
     const ir::Func& func = draft.func(name);
     if (!func.has_updates()) continue;
@@ -53,19 +63,20 @@ bool expand_short_updates(Draft& draft, bool keeps_volume_loops) {
     const int64_t steps = rewrite::count_update_steps(func).value_or(INT32_MAX);
     if (steps > kMostExpandedSteps || steps * nodes > kMostExpandedNodes) continue;
     const bool has_choice = steps >= kFewestLoopSteps && reads_volume(draft.pipeline(), func);
-    if (has_choice && keeps_volume_loops) continue;
+    const bool can_exchange = has_choice && can_exchange_loops(draft, func);
+    if (has_choice)
+      last = std::max(last, can_exchange ? VolumeLoops::Exchanged : VolumeLoops::Kept);
+    if (can_exchange && volume_loops == VolumeLoops::Exchanged) {
+      const Names steps = draft.steps_of(name, 1);
+      draft.at(name, 1).reorder({steps[1], steps[0]});
+    }
+    if (has_choice && volume_loops != VolumeLoops::Expanded) continue;
     if (!has_choice && steps >= kFewestLoopSteps &&
         !draft.choices.agree(about(func, "inline_updates"), true))
       continue;
-    had_choice = had_choice || has_choice;
     draft.at(name).call("inline_updates");
   }
-  return had_choice;
-}
-
-bool is_commutative(const ir::Func& func) {
-  const auto reduction = analysis::as_reduction(func, 1);
-  return reduction && reduction->commutative;
+  return last;
 }
 
 bool share_a_read(const ir::Func& a, const ir::Func& b) {
@@ -150,13 +161,14 @@ void simplify_arithmetic(Draft& draft) {
 
 }  // namespace
 
-bool reshape_algorithm(Draft& draft, analysis::Estimator& estimate, bool keeps_volume_loops) {
-  const bool had_choice = expand_short_updates(draft, keeps_volume_loops);
+VolumeLoops reshape_algorithm(Draft& draft, analysis::Estimator& estimate,
+                              VolumeLoops volume_loops) {
+  const VolumeLoops last = expand_short_updates(draft, volume_loops);
   merge_bins(draft);
   join_siblings(draft);
   split_reductions(draft, estimate);
   simplify_arithmetic(draft);
-  return had_choice;
+  return last;
 }
 
 }  // namespace bromide::autoschedule

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <unordered_set>
 
+#include "autoschedule/windows.h"
 #include "support/hash.h"
 
 namespace bromide::autoschedule {
@@ -194,6 +195,7 @@ class Counter {
       work.arithmetic += cost * times;
       work.code_size += cost;
     }
+    for (const Window& window : stage.windows) add_window(window, visits, times);
     for (const Read& read : stage.reads) {
       Demand& demand = demands[read.producer];
       follow(read, motion, demand.motion);
@@ -208,6 +210,24 @@ class Counter {
       demand.references +=
           static_cast<size_t>(std::unique(distinct.begin(), distinct.end()) - distinct.begin());
     }
+  }
+
+  void add_window(const Window& window, const std::vector<Visit>& visits, double times) {
+    const auto count_distinct = [&](VarSet vars) {
+      std::unordered_set<uint64_t> distinct;
+      for (const Visit& visit : visits) distinct.insert(hash_point(visit.point, vars));
+      return static_cast<double>(distinct.size());
+    };
+    const double points = count_distinct(window.vars);
+    double operations = window.terms - 1;
+    for (size_t d = 0; d < window.runs.size(); ++d) {
+      if (window.runs[d] == window.terms) continue;
+      const double side_by_side = points / count_distinct(window.vars & ~(VarSet{1} << d));
+      operations = std::min(operations, shared_operations(window, d, side_by_side));
+    }
+    work.shares_terms = work.shares_terms || operations < window.terms - 1;
+    work.arithmetic += times * points * operations * window.cost;
+    work.code_size += points * operations * window.cost;
   }
 
   void follow(const Read& read, const Motion& from, Motion& to) {

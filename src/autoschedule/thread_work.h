@@ -50,6 +50,7 @@ struct ThreadWork {
   double code_size = 0;    // instructions, with loops counted once
   double live_values = 0;  // that wait in registers for a later use
   double iterations = 0;   // of serial loops, each waiting for its loads
+  bool shares_terms = false;
   bool is_clamped = false;
   double outside = 0;  // the share of threads beyond an image's edge
   int narrowest_bytes = 8;

@@ -16,9 +16,9 @@ TileBoxes::TileBoxes(const Graph& graph, const Places& places, const std::vector
     if (i > 0 && places[members[i]] == Place::Root) continue;
     for (const Stage& stage : node.stages) {
       if (node.kind > Node::Kind::Accumulated && &stage != node.stages.data()) break;
-      std::vector<Window>& windows = readers_.emplace_back(Reader{i, &stage}).windows;
+      std::vector<Footprint>& windows = readers_.emplace_back(Reader{i, &stage}).windows;
       for (const Read& read : stage.reads) {
-        const auto is_alike = [&](const Window& window) {
+        const auto is_alike = [&](const Footprint& window) {
           return window.read->producer == read.producer &&
                  std::equal(read.at.begin(), read.at.end(), window.read->at.begin(),
                             [](const Index& a, const Index& b) { return a.has_terms_of(b); });
@@ -37,6 +37,15 @@ TileBoxes::TileBoxes(const Graph& graph, const Places& places, const std::vector
       }
     }
   }
+}
+
+TileBoxes::Step TileBoxes::step_of(int accumulator, const RegisterTile& tile) const {
+  const Shape& domain = graph_[accumulator].stages[1].domain;
+  const int64_t terms = std::min<int64_t>(tile.reduction_unroll, domain[0].extent);
+  const int64_t along_first = (domain[0].extent + terms - 1) / terms;
+  return {
+      accumulator, terms,
+      volume(domain) / static_cast<double>(domain[0].extent) * static_cast<double>(along_first)};
 }
 
 std::vector<std::vector<double>> TileBoxes::extents(const std::vector<double>& of_root,
@@ -62,7 +71,7 @@ std::vector<std::vector<double>> TileBoxes::extents(const std::vector<double>& o
       const Side stepped{side.min, box.size() == own.size() ? step.terms : 1};
       box.push_back(span_of(members_[reader.member] == step.node ? stepped : side));
     }
-    for (const Window& window : reader.windows) {
+    for (const Footprint& window : reader.windows) {
       std::vector<Span>& needed = boxes[window.producer];
       const bool is_new = needed.empty();
       needed.resize(window.offsets.size());

@@ -14,14 +14,16 @@ class TileBoxes {
   struct Step {
     int node;
     int64_t terms;
+    double count;  // of such iterations
   };
+  Step step_of(int accumulator, const RegisterTile& tile) const;
   /// The extents of each member, for the whole block or for one step.
   std::vector<std::vector<double>> extents(const std::vector<double>& of_root,
-                                           Step step = {-1, 1}) const;
+                                           Step step = {-1, 1, 1}) const;
 
  private:
   // Reads that differ only in their constants, as a stencil's do, count as one.
-  struct Window {
+  struct Footprint {
     size_t producer = 0;  // among the members
     const Read* read = nullptr;
     std::vector<Span> offsets;
@@ -29,7 +31,7 @@ class TileBoxes {
   struct Reader {
     size_t member = 0;
     const Stage* stage = nullptr;
-    std::vector<Window> windows;
+    std::vector<Footprint> windows;
   };
 
   const Graph& graph_;

@@ -10,7 +10,7 @@ namespace {
 
 // A stage's loops by role, each list innermost first.
 struct Roles {
-  Names vector, unrolled, threads, blocks;
+  Names vector, unrolled, threads, marched, blocks;
 };
 
 class KernelWriter {
@@ -25,14 +25,16 @@ class KernelWriter {
     draft_.forecasts.push_back({root.name, plan.microseconds, plan.limit, plan.measures});
     if (!root.is_output) draft_.at(root.name).call("compute_root");
     if (!root.is_output) align(last);
-    const std::string block = write_phase(last, &plan).blocks[0];
+    const Roles roles = write_phase(last, &plan);
+    const Names block{root.name, roles.marched.empty() ? roles.blocks[0] : roles.marched[0]};
     if (plan.phases.size() > 1 && on_gpu_)
       draft_.at(root.name).call("gpu_block_size", {}, {plan.blocks.shape.size});
     for (auto phase = plan.phases.rbegin() + 1; phase != plan.phases.rend(); ++phase) {
       const Node& node = graph_[phase->node];
-      draft_.at(node.name).call(
-          "compute_at", places_[phase->node] == Place::Step ? step_ : Names{root.name, block});
+      in_lanes_ = phase->is_in_lanes;
+      draft_.at(node.name).call("compute_at", places_[phase->node] == Place::Step ? step_ : block);
       if (in_lanes_) draft_.at(node.name).call("store_in", {}, {}, "MemoryType::Register");
+      if (phase->window > 0) draft_.at(node.name).call("march");
       write_phase(*phase, nullptr);
       const int inner = node.rank() > 1 ? node.storage_order[0] : -1;
       const int step =
@@ -102,8 +104,11 @@ class KernelWriter {
           shape == nullptr ? is_lane || !in_lanes_ : is_lane && shape->has_whole_rows;
       const int count =
           is_whole || shape == nullptr ? 0 : shape->threads[d] / (is_lane && !on_gpu_ ? lanes : 1);
-      if (count > 1)
+      if (count > 1 && in_lanes_ && !is_lane) {
+        roles.marched.push_back(writer.split(node.vars[d], "step", count));
+      } else if (count > 1) {
         roles.threads.push_back(writer.split(node.vars[d], on_gpu_ ? "thread" : "tile", count));
+      }
       (is_whole ? roles.threads : roles.blocks).push_back(node.vars[d]);
     }
     roles.unrolled = roles.unrolled + rows;
@@ -116,7 +121,7 @@ class KernelWriter {
   void arrange(Draft::Writer writer, const Roles& roles, const Names& steps = {}) const {
     // On the CPU the unrolled rows share values only inside the vector loop.
     writer.reorder((on_gpu_ ? roles.vector + roles.unrolled : roles.unrolled + roles.vector) +
-                   roles.threads + steps + roles.blocks);
+                   roles.threads + roles.marched + steps + roles.blocks);
     writer.call_on_all("vectorize", roles.vector).call_on_all("unroll", roles.unrolled);
     if (on_gpu_) writer.call_on_all(in_lanes_ ? "gpu_lanes" : "gpu_threads", roles.threads);
   }
@@ -135,6 +140,7 @@ class KernelWriter {
     const Roles roles = split_loops(writer, node, phase.tile, cpu_lanes(phase),
                                     plan == nullptr ? nullptr : &plan->blocks.shape);
     arrange(writer, roles);
+    if (phase.work->shares_terms && phase.work->accumulators.empty()) writer.call("share_terms");
     if (plan != nullptr) writer.call_on_all(on_gpu_ ? "gpu_blocks" : "parallel", roles.blocks);
 
     // A CPU's vector loop takes its producers inside, where lowering gives each lane its own.
@@ -144,6 +150,7 @@ class KernelWriter {
       const std::string& name = id == phase.node ? accumulator : graph_[id].name;
       const bool has_steps = plan != nullptr && id == plan->stepper;
       draft_.at(name).call("compute_at", {node.name, has_steps ? roles.blocks[0] : level});
+      if (phase.work->shares_terms) draft_.at(name).call("share_terms");
       has_steps ? write_stepper(*plan, name, tile)
                 : write_accumulator(graph_[id], name, tile.extents, phase.tile.reduction_unroll);
     }
@@ -163,15 +170,18 @@ class KernelWriter {
       shape.threads[tile.row_dim] = plan.blocks.shape.threads[root.tile.row_dim];
     Names steps;
     for (const int stage : {0, 1}) {
-      for (const ir::DomainVar& var : draft_.func(name).stages[stage].domain.vars)
-        steps.push_back(var.name);
+      steps = draft_.steps_of(name, stage);
       Draft::Writer writer = draft_.at(name, stage);
       Roles roles = split_loops(writer, node, tile, cpu_lanes(root), &shape);
       const int64_t terms = stage == 0 ? 1
                                        : std::min<int64_t>(root.tile.reduction_unroll,
                                                            node.stages[1].domain[0].extent);
-      if (terms > 1) roles.unrolled.push_back(writer.split(steps[0], "step", terms));
+      // In lanes the terms take turns, so that only one's phases take registers.
+      Names& unrolled = in_lanes_ ? roles.marched : roles.unrolled;
+      if (terms > 1) unrolled.push_back(writer.split(steps[0], "step", terms));
       arrange(writer, roles, steps);
+      writer.call_on_all("unroll", roles.marched);
+      steps = roles.marched + steps;
     }
     if (on_gpu_) draft_.at(name).call("store_in", {}, {}, "MemoryType::Register");
     step_ = {name, steps[0]};
@@ -184,15 +194,13 @@ class KernelWriter {
       const Stage& stage = node.stages[k];
       Draft::Writer writer = draft_.at(name, k);
       Names unrolled;
-      Names steps;
+      Names steps = draft_.steps_of(name, k);
       Names outer;
       for (int d = 0; d < node.rank(); ++d) {
         if ((stage.pure >> d & 1) == 0) continue;
         if (extents[d] > 1) unrolled.push_back(writer.split(node.vars[d], "reg", extents[d]));
         outer.push_back(node.vars[d]);
       }
-      for (const ir::DomainVar& var : draft_.func(name).stages[k].domain.vars)
-        steps.push_back(var.name);
       const std::vector<int> terms = unrolled_terms(stage.domain, unroll);
       for (size_t i = 0; i < terms.size() && (terms[i] > 1 || stage.domain[i].extent == 1); ++i) {
         const bool is_whole = stage.domain[i].is_fixed && terms[i] == stage.domain[i].extent;

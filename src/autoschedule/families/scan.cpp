@@ -62,10 +62,10 @@ class LineScheduler {
     write_host(host);
     write_lines(lines, host);
     const double bytes = 2 * volume(shape_) * func_.type().bytes();
-    const double cycles = 1.5 * bytes / device_.multiprocessors / kMemoryBytesPerCycle +
+    const double cycles = 1.5 * bytes / device_.multiprocessors / memory_bytes_per_cycle(device_) +
                           3 * kLoadLatency * static_cast<double>(func_.stages.size());
     draft_.forecasts.push_back(
-        {host.name, kLaunchMicroseconds + cycles / kCyclesPerMicrosecond, "memory"});
+        {host.name, kLaunchMicroseconds + cycles / cycles_per_microsecond(device_), "memory"});
   }
 
  private:
@@ -137,7 +137,10 @@ class LineScheduler {
       if (has_lines) lanes.push_back(writer.split(line, "lane", width));
       if (has_lines) threads.push_back(line);
       threads.push_back(writer.split(along, "thread", std::max<int64_t>(32 * width / lines_, 1)));
-      unrolled.push_back(writer.split(along, "reg", in_flight_));
+      // A short last round would wait for memory as long as a full one.
+      const int64_t each = (length() + length() / 50) * lines_ / width / threads_ + 1;
+      const int64_t rounds = std::max<int64_t>((each + in_flight_ / 2) / in_flight_, 1);
+      unrolled.push_back(writer.split(along, "reg", (each + rounds - 1) / rounds));
       threads.push_back(along);
     }
     Names outer = in_memory_order(vars);
