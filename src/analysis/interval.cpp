@@ -200,7 +200,7 @@ Interval IntervalAnalysis::of_node(const Expr& e) {
       const Interval x = of(fold->x);
       if (!x.bounded()) return apart;
       const Expr is_natural = ir::le(ir::make_i32(0), fold->period);
-      return {ir::select(is_natural, min(x.lo, fold->top - x.hi), apart.lo),
+      return {ir::select(is_natural, max(min(x.lo, fold->top - x.hi), apart.lo), apart.lo),
               min(max(x.hi, -x.lo), apart.hi)};
     }
     case Op::Max: {

@@ -313,6 +313,7 @@ TEST(Intervals, HoldEveryValueOfAZigzag) {
         IntervalAnalysis intervals(simplify);
         intervals.vary("z", {number(first), number(first + 2)});
         const auto [lo, hi] = intervals.of(simplify(zigzag));
+        EXPECT_TRUE(period <= 0 || simplify.proves(ir::le(number(0), lo))) << ir::to_string(lo);
         for (int at = first; at <= first + 2; ++at) {
           const Expr value = ir::substitute(zigzag, {{"z", number(at)}});
           EXPECT_TRUE(simplify.proves(ir::both(ir::le(lo, value), ir::le(value, hi))))
