@@ -38,6 +38,7 @@ def bench(bromide: str, name: str, target: str, *options: str) -> tuple[float, s
         report = Path(folder) / "report.json"
         pipeline = ROOT / "examples" / f"{name}.pipe"
         command = [bromide, "bench", str(pipeline), "--target", target, "--report", str(report)]
+        command += ["--db", "off"]
         done = subprocess.run([*command, *options], capture_output=True, text=True, check=False)
         time = json.loads(report.read_text())["us_per_run"] if done.returncode == 0 else math.nan
     return float(time), done.stdout + done.stderr

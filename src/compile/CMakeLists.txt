@@ -1,4 +1,5 @@
-bromide_module(compile USES autoschedule emit lower plugins reference runtime toolchain)
+bromide_module(compile USES autoschedule emit lower plugins reference runtime toolchain
+  tune_records)
 
 # Cached bundles are keyed on this, so that no build of the compiler sees another's.
 file(GLOB_RECURSE compiler_files CONFIGURE_DEPENDS

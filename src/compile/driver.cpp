@@ -6,11 +6,13 @@
 #include <set>
 
 #include "ir/digest.h"
+#include "plugins/registry.h"
 #include "plugins/run.h"
 #include "runtime/bundle_file.h"
 #include "support/check.h"
 #include "support/process.h"
 #include "support/text.h"
+#include "tune/records/advice.h"
 
 namespace bromide::compile {
 namespace {
@@ -38,6 +40,7 @@ Backend backend_for(ir::Dialect dialect) {
 
 int unit_count(const KernelGroup& group, Batching batching) {
   const int kernels = static_cast<int>(group.kernels.size());
+  if (batching == Batching::ForTuning) return kernels;
   // An OpenCL program is slow to load even from its binary.
   if (group.dialect == ir::Dialect::OpenCL) return std::min(1 + kernels / 64, 4);
   return batching == Batching::ForLoading ? std::min(1 + kernels / 16, 8)
@@ -150,6 +153,49 @@ autoschedule::Result Driver::choose(const Machine& machine, const ir::Estimates&
   if (!automatic_) return {.schedule = written_};
   if (options_.progress) options_.progress("schedule", 0, 1);
   const Stopwatch stopwatch(report_.schedule_ms);
+  const autoschedule::Options scheduling = scheduling_options(machine, estimates);
+  std::optional<autoschedule::Result> result = choose_by_records(machine, scheduling);
+  if (!result) {
+    result = plugins::schedule(options_.autoscheduler, pipeline_, pinned(),
+                               machine.target.to_string(), scheduling);
+  }
+  for (const std::string& note : result->notes) tell(options_, Severity::Note, note);
+  return std::move(*result);
+}
+
+std::optional<autoschedule::Result> Driver::choose_by_records(
+    const Machine& machine, autoschedule::Options scheduling) const {
+  if (plugins::find(options_.autoscheduler.name) != nullptr) return std::nullopt;
+  try {
+    const auto database = tune::Database::open_existing(tune::database_path(options_.database));
+    if (database == nullptr) return std::nullopt;
+    const auto advice = tune::advice_for(database, {machine.device_name(), machine.device_family()},
+                                         tune::pipeline_question(pipeline_, pinned(), scheduling));
+    if (advice == nullptr) return std::nullopt;
+    scheduling.advisor = advice.get();
+    return autoschedule::schedule(pipeline_, pinned(), scheduling);
+  } catch (const FileError& error) {
+    tell(options_, Severity::Warning, concat("scheduling without tuning records: ", error.what()));
+    return std::nullopt;
+  }
+}
+
+std::string Driver::records_stamp() const {
+  if (!automatic_) return "";
+  try {
+    const auto database = tune::Database::open_existing(tune::database_path(options_.database));
+    return database != nullptr ? database->stamp() : "";
+  } catch (const FileError&) {
+    return "unreadable";  // `choose` explains it.
+  }
+}
+
+autoschedule::Options Driver::scheduling_options(const Machine& machine,
+                                                 const ir::Estimates& estimates) const {
+  return {.device = machine.profile(), .precision = precision(machine), .estimates = estimates};
+}
+
+ir::Schedule Driver::pinned() const {
   ir::Schedule pinned = written_;
   if (options_.scheduling == Scheduling::Auto) {
     // A fact about a Func that a discarded directive made goes with it.
@@ -157,11 +203,7 @@ autoschedule::Result Driver::choose(const Machine& machine, const ir::Estimates&
       return !is_fact(directive) || pipeline_.find_func(directive.func) == nullptr;
     });
   }
-  autoschedule::Result result = plugins::schedule(
-      options_.autoscheduler, pipeline_, pinned, machine.target.to_string(),
-      {.device = machine.profile(), .precision = precision(machine), .estimates = estimates});
-  for (const std::string& note : result.notes) tell(options_, Severity::Note, note);
-  return result;
+  return pinned;
 }
 
 EmittedVariant Driver::emit(const Machine& machine, const ir::Schedule& schedule,

@@ -48,6 +48,7 @@ struct EmittedVariant {
 
 enum class Batching : uint8_t {
   ForCompiling,  // a unit for each core
+  ForTuning,     // a unit for each kernel
   ForLoading     // few units, and the same ones whichever machine compiles
 };
 
@@ -87,12 +88,20 @@ class Driver {
   ir::Schedule schedule(const Machine& machine, const ir::Estimates& estimates) const;
   /// The schedule together with what the autoscheduler predicts of it.
   autoschedule::Result choose(const Machine& machine, const ir::Estimates& estimates) const;
+  /// The directives that the autoscheduler must keep, and its options before any advice.
+  ir::Schedule pinned() const;
+  autoschedule::Options scheduling_options(const Machine& machine,
+                                           const ir::Estimates& estimates) const;
+  /// Changes whenever the tuning records that `choose` follows do.
+  std::string records_stamp() const;
   EmittedVariant emit(const Machine& machine, const ir::Schedule& schedule,
                       const Variant& variant) const;
   void warn_if_device_is_idle(const Machine& machine, const rt::Plan& plan) const;
 
  private:
   ir::Precision precision(const Machine& machine) const;
+  std::optional<autoschedule::Result> choose_by_records(const Machine& machine,
+                                                        autoschedule::Options scheduling) const;
 
   const ir::Pipeline& pipeline_;
   const ir::Schedule& written_;

@@ -246,7 +246,8 @@ class Jit::State {
                " ", options_.check_output_tails);
     return {rt::CacheKey::Level::Bundle,
             {build_id(), interface.pipeline_digest, ir::digest(written_), settings, machine.key(),
-             call_class.key(), call_class.loop_bounds, toolchain_overrides(options_)}};
+             call_class.key(), call_class.loop_bounds, toolchain_overrides(options_),
+             driver_.records_stamp()}};
   }
 
   rt::Bundle bundle_for(const Machine& machine, const CallClass& call_class) {

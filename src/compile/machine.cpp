@@ -67,13 +67,24 @@ bool means_host(const Target& target) {
          toolchain::instruction_set(target) == toolchain::instruction_set(host);
 }
 
-void take_cpu(DeviceFacts& facts) {
-  const DeviceInfo& cpu = device_info(Backend::Cpu);
+void take_name(DeviceFacts& facts, const DeviceInfo& device) {
+  // One model of processor comes with, or is given, any number of cores.
+  const bool is_gpu = device.kind == DeviceInfo::Kind::Gpu;
+  const std::string name = concat(device.name.substr(0, 72),
+                                  is_gpu ? "" : concat(", ", device.multiprocessors, " cores"));
+  facts.name = {};
+  std::transform(name.begin(), name.end(), facts.name.begin(),
+                 [](char letter) { return letter >= ' ' && letter <= '~' ? letter : '?'; });
+}
+
+void take_cpu(DeviceFacts& facts, const DeviceInfo& cpu = device_info(Backend::Cpu)) {
+  if (static_cast<Backend>(facts.backend) == Backend::Cpu) take_name(facts, cpu);
   facts.cpu_cores = cpu.multiprocessors;
   if (cpu.cache_bytes > 0) facts.cpu_cache_bytes = cpu.cache_bytes;
 }
 
 void take_gpu(DeviceFacts& facts, const DeviceInfo& device) {
+  take_name(facts, device);
   facts.compute_capability = device.compute_capability;
   facts.multiprocessors = device.multiprocessors;
   facts.warp_size = device.warp_size;
@@ -173,6 +184,13 @@ std::string Machine::key() const {
   return concat(target.to_string(), " ", join(capabilities, ","), " ", bytes_of(facts));
 }
 
+std::string Machine::device_family() const {
+  if (backend() == Backend::Cuda) return concat("cuda sm_", facts.compute_capability);
+  const std::string instructions = toolchain::instruction_set(target);
+  if (backend() == Backend::Cpu) return "cpu " + instructions;
+  return concat("opencl ", target.arch == Target::ARM ? instructions : "x86");
+}
+
 void require_supported(const Target& target) {
   const auto refuse = [&](const std::string& what) {
     throw CompileError(
@@ -213,13 +231,14 @@ void require_local(const Target& target) {
   }
 }
 
-Machine local_machine(const Target& target) {
-  const Backend backend = backend_of(target);
+namespace {
+
+Machine machine_of(const Target& target, const DeviceInfo& cpu, const DeviceInfo& device) {
+  const Backend backend = device.backend;
   DeviceFacts facts{.backend = static_cast<int64_t>(backend)};
-  take_cpu(facts);
+  take_cpu(facts, cpu);
   if (backend == Backend::Cpu) return machine_with(target, facts);
 
-  const DeviceInfo& device = device_info(backend);
   take_gpu(facts, device);
   // Local memory beyond what a GPU would have is ordinary memory, and no use for staging.
   if (device.kind != DeviceInfo::Kind::Gpu) {
@@ -232,6 +251,38 @@ Machine local_machine(const Target& target) {
                               " has ", device.compute_capability, ". Use the target 'cuda'."));
   }
   return machine_with(target, facts);
+}
+
+}  // namespace
+
+Machine local_machine(const Target& target) {
+  return machine_of(target, device_info(Backend::Cpu), device_info(backend_of(target)));
+}
+
+Machine described_machine(const Target& target, const std::string& platform, const DeviceInfo& cpu,
+                          const DeviceInfo& device) {
+  const Target own(concat(platform, cpu.identity == "x86-64-v4"   ? "-avx512_skylake"
+                                    : cpu.identity == "x86-64-v3" ? "-avx2"
+                                    : cpu.identity == "x86-64-v2" ? "-sse41"
+                                                                  : ""));
+  // A target that names no other machine stands for the worker's.
+  Target wanted = means_host(target) && !means_host(own) ? own : target;
+  wanted.set_feature(Target::StrictFloat, target.has_feature(Target::StrictFloat));
+  if (wanted.os != own.os || wanted.arch != own.arch || wanted.bits != own.bits) {
+    throw CompileError(concat("the worker's machine is ", platform, ", so it cannot run '",
+                              target.to_string(), "'. Leave the target's machine out."));
+  }
+  require_supported(wanted);
+  Machine machine = machine_of(wanted, cpu, device);
+  if (wanted.arch == Target::X86 || device.backend == Backend::Cuda) return machine;
+  const DeviceFacts actual = machine.facts;
+  machine = deployed_machine(machine.target);
+  machine.facts.name = actual.name;
+  machine.facts.max_block_threads =
+      std::min(machine.facts.max_block_threads, actual.max_block_threads);
+  machine.facts.max_shared_bytes =
+      std::min(machine.facts.max_shared_bytes, actual.max_shared_bytes);
+  return machine;
 }
 
 std::optional<Machine> remembered_machine(const Target& target) {

@@ -4,6 +4,7 @@
 #include <bromide/device.h>
 #include <bromide/target.h>
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,6 +31,7 @@ struct DeviceFacts {
   int64_t memory_bytes_per_microsecond = 0;
   int64_t cpu_cores = 8;
   int64_t cpu_cache_bytes = 512 * 1024;
+  std::array<char, 96> name{};  // for finding tuning records; empty if the device is not at hand
 
   bool operator==(const DeviceFacts&) const = default;
 };
@@ -43,6 +45,9 @@ struct Machine {
   ir::DeviceProfile profile() const;
   /// Differs between machines whose code may differ.
   std::string key() const;
+  /// What tuning records call it: its name, if that is known, and what its code is built for.
+  std::string device_name() const { return facts.name.data(); }
+  std::string device_family() const;
 };
 
 /// What CUDA code is built for when nothing says which GPU will run it.
@@ -60,6 +65,11 @@ Machine local_machine(const Target& target);
 /// What `local_machine` was in an earlier process, to work with while the driver starts.
 std::optional<Machine> remembered_machine(const Target& target);
 void remember_machine(const Target& target, const Machine& machine);
+
+/// A tuning worker's machine. It is compiled for as a Jit there would, or, if it is a phone or the
+/// like, as `deployed_machine` is. `platform` is how its targets start, such as "arm-64-android".
+Machine described_machine(const Target& target, const std::string& platform, const DeviceInfo& cpu,
+                          const DeviceInfo& device);
 
 /// For compiling ahead of time; see ahead.h. `target` is not `auto`.
 Machine deployed_machine(const Target& target);

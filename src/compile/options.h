@@ -29,6 +29,8 @@ struct Options {
   /// See lower::Options. False when the caller gives only sizes, as in `realize({w, h})`.
   bool check_output_tails = true;
   bool use_cache = true;
+  /// The file of tuning records, or "off". By default, see `tune::database_path`.
+  std::string database;
 
   /// Commands that stand in for NVRTC and for the C compiler (docs/deployment.md). If empty,
   /// BROMIDE_CUDA_COMPILER and BROMIDE_CPU_COMPILER apply.

@@ -6,21 +6,44 @@
 #include <algorithm>
 #include <bit>
 #include <mutex>
+#include <thread>
 
+#include "support/cancellation.h"
 #include "support/check.h"
 #include "support/hash.h"
 #include "support/text.h"
 
 namespace bromide::ir {
 
+namespace {
+
+// It is held for far less time than a thread takes to sleep and wake.
+class SpinLock {
+ public:
+  void lock() {
+    for (int tries = 0; is_held_.load(std::memory_order_relaxed) ||
+                        is_held_.exchange(true, std::memory_order_acquire);
+         ++tries) {
+      if (tries > 4096) std::this_thread::sleep_for(std::chrono::microseconds(20));
+    }
+  }
+  void unlock() { is_held_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> is_held_{false};
+};
+
+}  // namespace
+
 // A chained hash set of the live nodes. A node whose count has reached zero stays in it until its
 // last holder unlinks it, so lookups take a reference only if the count is still positive.
-class NodeTable {
+class alignas(64) NodeTable {
  public:
-  static NodeTable& instance() {
+  // With one table, threads that compile side by side would be slower than one after another.
+  static NodeTable& for_hash(uint64_t hash) {
     // Never destroyed: static Exprs may outlive any destructor order.
-    static auto* table = new NodeTable;
-    return *table;
+    static auto* tables = new NodeTable[256];
+    return tables[hash >> 56];
   }
 
   Expr intern(NodeFields&& fields, uint64_t hash) {
@@ -44,7 +67,7 @@ class NodeTable {
   static void release(const Node* node) {
     if (node->references_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
     Node* dead = const_cast<Node*>(node);
-    instance().unlink(dead);
+    for_hash(dead->hash).unlink(dead);
     // Deleting a node releases its operands; queueing them avoids recursion as deep as the graph.
     thread_local Node* pending = nullptr;
     thread_local bool draining = false;
@@ -108,8 +131,8 @@ class NodeTable {
     }
   }
 
-  std::mutex mutex_;
-  std::vector<Node*> buckets_ = std::vector<Node*>(1024);
+  SpinLock mutex_;
+  std::vector<Node*> buckets_ = std::vector<Node*>(16);
   size_t size_ = 0;
 };
 
@@ -134,7 +157,9 @@ Expr make(NodeFields fields) {
     }
     hash = hash_combine(hash, arg->hash);
   }
-  return NodeTable::instance().intern(std::move(fields), hash);
+  // Every long step of the compiler comes through here.
+  if (is_cancelled()) throw CompileError("compiling was cancelled.");
+  return NodeTable::for_hash(hash).intern(std::move(fields), hash);
 }
 
 Expr make(Op op, Type type, std::vector<Expr> args) {

@@ -110,6 +110,8 @@ struct Launch {
   std::span<const LaunchArg> args;
   /// In a graph: the earlier launches that this one must follow.
   std::span<const int> after;
+  /// For a hand-written kernel: the three sides of its blocks. Its OpenCL buffers have no offsets.
+  const int* written_block = nullptr;
 };
 
 /// Launches recorded once and replayed at less cost.

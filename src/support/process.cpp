@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "support/cancellation.h"
 #include "support/descriptor.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -85,9 +86,12 @@ class Deadline {
  public:
   explicit Deadline(double seconds) : seconds_(seconds) {}
   int left() const {
-    if (seconds_ <= 0) return -1;
+    if (is_cancelled()) return 0;
+    // A wait that may be cancelled is cut into short ones.
+    const double longest = is_cancellable() ? kCancellationMs : 1e9;
+    if (seconds_ <= 0) return is_cancellable() ? kCancellationMs : -1;
     const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start_;
-    return static_cast<int>(std::clamp((seconds_ - spent.count()) * 1000, 0.0, 1e9));
+    return static_cast<int>(std::clamp((seconds_ - spent.count()) * 1000, 0.0, longest));
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <bromide/error.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -14,6 +15,7 @@
 #include <memory>
 #include <mutex>
 
+#include "support/cancellation.h"
 #include "support/descriptor.h"
 #include "support/files.h"
 #include "support/process.h"
@@ -93,7 +95,15 @@ class Worker {
     return is_ours() && send_message(socket_.get(), request) && receive_message(socket_.get());
   }
 
-  std::optional<Message> reply() { return receive_message(socket_.get()); }
+  std::optional<Message> reply() {
+    for (pollfd wait{socket_.get(), POLLIN, 0};
+         is_cancellable() && ::poll(&wait, 1, kCancellationMs) <= 0;) {
+      if (!is_cancelled()) continue;
+      ::kill(id_, SIGKILL);
+      throw CompileError("compiling was cancelled.");
+    }
+    return receive_message(socket_.get());
+  }
 
   ProcessResult end() {
     ProcessResult result;

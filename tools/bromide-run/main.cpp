@@ -9,6 +9,7 @@
 #include "runtime/stopwatch.h"
 #include "support/files.h"
 #include "support/text.h"
+#include "tune/wire/serve.h"
 
 namespace bromide::runner {
 namespace {
@@ -113,6 +114,8 @@ int main(int argc, char** argv) {
       std::fputs(kUsage, stdout);
     } else if (flags.version) {
       std::puts("bromide-run " BROMIDE_VERSION_TEXT);
+    } else if (flags.serve) {
+      bromide::tune::wire::serve();
     } else {
       run(flags);
     }

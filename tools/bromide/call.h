@@ -55,6 +55,8 @@ struct FileOption {
 void bind_inputs(Call& call, const Request& request);
 /// Gives each undefined input seeded data. `size` replaces the estimates of the largest one.
 void make_up_inputs(Call& call, const std::vector<int>& size);
+/// The same, and gives the other parameters their estimates. Returns the sizes for the outputs.
+std::vector<int> use_estimates(Call& call, const Request& request, std::vector<int> size);
 
 /// Says which file each output goes to. Throws, before any work is done, if one cannot be written.
 class OutputFiles {

@@ -13,7 +13,7 @@ constexpr const char* kFooter = R"(Examples:
   bromide compile blur.pipe --target cuda --target cpu -o blur.bundle
 
 'bromide COMMAND --help' explains a command. The exit status is 0, 1 for a failure, or 2 for
-wrong usage. Environment: BROMIDE_TARGET, BROMIDE_CACHE_DIR, BROMIDE_DEBUG.)";
+wrong usage. Environment: BROMIDE_TARGET, BROMIDE_CACHE_DIR, BROMIDE_DB, BROMIDE_DEBUG.)";
 
 constexpr const char* kRunFooter =
     R"(Files: .npy, .npz, .png, .jpg, .pgm and .ppm. An .npz gives or receives every buffer by name.
@@ -43,6 +43,16 @@ Examples:
   bromide compile blur.pipe --target cuda --target opencl --target cpu -o blur.bundle
   bromide compile blur.pipe --target host-cuda-cuda_capability_90 --emit source -o kernels
   bromide compile blur.pipe --emit library --function blur -o generated)";
+
+constexpr const char* kTuneFooter =
+    R"(What wins is stored, and `run`, `bench`, `schedule` and `compile` use it unasked. Ctrl-C ends
+the search early, and another run goes on from the stored trials.
+
+Examples:
+  bromide tune blur.pipe --seconds 10
+  bromide tune blur.pipe --remote 'ssh gpu1 bromide-run --serve' -o blur.sched
+  bromide tune blur.pipe --target arm-64-android-opencl \
+      --remote 'adb shell -T /data/local/tmp/bromide-run --serve')";
 
 class CommandLine {
  public:
@@ -85,6 +95,9 @@ class CommandLine {
         ->required();
     text(compile, "--emit", request_.emit, "KIND", "bundle (default), source or library");
     text(compile, "--function", request_.function, "NAME", "The library's entry point");
+
+    add_tune();
+    add_records();
 
     CLI::App& inspect = add(app_, "inspect", "Show what a bundle holds", inspect_bundle);
     text(inspect, "BUNDLE", request_.pipeline, "", "A .bundle file")->required();
@@ -133,6 +146,52 @@ class CommandLine {
     app.add_option(flags, CLI::callback_t(keep), help)->type_name(kind)->take_all();
   }
 
+  void add_tune() {
+    CLI::App& tune = add(app_, "tune", "Search for a faster schedule by measuring", tune_pipeline);
+    tune.add_option("--seconds", request_.tuning_seconds, "The time for everything (default 30)")
+        ->type_name("N");
+    repeated(tune, "--remote", request_.remotes, "COMMAND",
+             "Measure through this command, which runs bromide-run --serve; it may repeat");
+    text(tune, "-o,--output", request_.output, "FILE", "Also write the winner as a .sched file");
+    text(tune, "--strategy", request_.strategy, "NAME", "default, annealing, genetic or random");
+    tune.add_option("--seed", request_.seed, "Of the search")->type_name("N");
+    tune.add_option("--trials", request_.trials, "End the search after this many")->type_name("N");
+    tune.add_option("--trial-seconds", request_.trial_seconds,
+                    "When a candidate counts as hung (default: from the first one's time)")
+        ->type_name("N");
+    repeated(tune, "-i,--input", request_.inputs, "[NAME=]FILE", "An input; others are made up");
+    repeated(tune, "-p,--param", request_.params, "NAME=VALUE", "A parameter");
+    text(tune, "--size", request_.size, "WxH", "The sizes that the pipeline has no estimates for");
+    add_compiler_options(tune.footer(kTuneFooter), "A .pipe or .onnx file");
+  }
+
+  void add_records() {
+    CLI::App& records = *app_.add_subcommand("records", "Show, share or learn from tuning records");
+    records.require_subcommand(1)->footer("");
+    CLI::App& list = add(records, "list", "Show what has been tuned", list_records);
+    CLI::App& out = add(records, "export", "Print the records as JSON Lines", export_records);
+    text(out, "-o,--output", request_.output, "FILE", "Write them here instead");
+    out.add_flag("--winners", request_.winners_only, "Leave out the other trials");
+    CLI::App& in = add(records, "import", "Add records from JSON Lines", import_records);
+    const auto keep = [this](const CLI::results_t& given) {
+      request_.inputs = given;
+      return true;
+    };
+    in.add_option("FILES", CLI::callback_t(keep), "By default, standard input")
+        ->type_name("")
+        ->expected(1, -1)
+        ->allow_extra_args()
+        ->take_all();
+    CLI::App& train =
+        add(records, "train", "Learn a correction to the cost model", train_on_records);
+    for (CLI::App* app : {&records, &list, &out, &in, &train}) add_database_option(*app);
+  }
+
+  void add_database_option(CLI::App& app) {
+    text(app, "--db", request_.database, "FILE",
+         "The tuning records, or off (default: BROMIDE_DB)");
+  }
+
   void add_compiler_options(CLI::App* app, const char* pipeline_help) {
     text(*app, "PIPELINE", request_.pipeline, "", pipeline_help)->required();
     repeated(*app, "--target", request_.targets, "TARGET",
@@ -147,6 +206,7 @@ class CommandLine {
     repeated(*app, "--dim", request_.dims, "NAME=N", "Fix a symbolic size of an .onnx model");
     repeated(*app, "--estimate", request_.estimates, "NAME=N",
              "The usual value of a size, to schedule for; other values still work");
+    add_database_option(*app);
     text(*app, "--report", request_.report, "FILE", "Write the device, counts and times as JSON");
     repeated(*app, "--dump", request_.dumps, "PASS",
              concat("Print the program to standard error after a pass: all, ",

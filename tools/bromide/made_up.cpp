@@ -1,4 +1,4 @@
-// The inputs that `bench` makes up.
+// The inputs that `bench` and `tune` make up.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -92,6 +92,22 @@ void make_up_inputs(Call& call, const std::vector<int>& size) {
     fill(buffer, hash_bytes(input->parameter.name));
     call.bind(*input, buffer);
   }
+}
+
+std::vector<int> use_estimates(Call& call, const Request& request, std::vector<int> size) {
+  make_up_inputs(call, size);
+  for (Argument* param : call.all(Kind::Scalar)) {
+    if (param->scalar.kind() != CallArgument::Kind::Default || call.pipeline == nullptr) continue;
+    const ir::Expr& estimate = call.pipeline->find_param(param->parameter.name)->estimate;
+    if (const auto value = ir::as_int(estimate)) param->scalar = *value;
+    if (const auto value = ir::as_float(estimate)) param->scalar = *value;
+  }
+  if (!request.inputs.empty() || !size.empty()) return size;
+  for (const Argument* output : call.all(Kind::Output)) {
+    const std::vector<int>& extents = output->parameter.estimated_extents;
+    if (extents.size() > size.size()) size = extents;
+  }
+  return size;
 }
 
 }  // namespace bromide::cli

@@ -1,5 +1,7 @@
 #include "report.h"
 
+#include <bromide/tune.h>
+
 #include <nlohmann/json.hpp>
 
 namespace bromide::cli {
@@ -37,6 +39,26 @@ std::string report_json(const compile::Report& report, const Measurement* measur
     }
   }
   // Names are the user's text, which need not be valid UTF-8.
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+std::string report_json(const tune::Result& result) {
+  using Json = nlohmann::ordered_json;
+  const tune::Status& status = result.status;
+  Json json{{"device", result.device},       {"kernels", result.kernels.size()},
+            {"us_per_run", result.tuned_us}, {"untuned_us", result.untuned_us},
+            {"before_us", result.before_us}, {"seconds", status.seconds},
+            {"trials", status.trials},       {"slow", status.slow},
+            {"wrong", status.wrong},         {"failed", status.failed},
+            {"crashed", status.crashed},     {"hung", status.hung},
+            {"resumed", status.resumed}};
+  for (const tune::KernelResult& kernel : result.kernels) {
+    json["per_kernel"].push_back({{"label", kernel.label},
+                                  {"us", kernel.us},
+                                  {"untuned_us", kernel.untuned_us},
+                                  {"tried", kernel.tried},
+                                  {"configuration", kernel.configuration}});
+  }
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

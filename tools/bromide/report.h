@@ -4,6 +4,10 @@
 
 #include "compile/options.h"
 
+namespace bromide::tune {
+struct Result;
+}
+
 namespace bromide::cli {
 
 struct Measurement {
@@ -14,5 +18,7 @@ struct Measurement {
 
 /// The text of `--report`.
 std::string report_json(const compile::Report& report, const Measurement* measurement = nullptr);
+
+std::string report_json(const tune::Result& result);
 
 }  // namespace bromide::cli

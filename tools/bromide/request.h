@@ -3,6 +3,7 @@
 
 #include <bromide/error.h>
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,6 +32,13 @@ struct Request {
   std::string emit = "bundle", function;
   double seconds = 0.5;
   bool check = false, profile = false;
+
+  std::string database, strategy = "default";
+  std::vector<std::string> remotes;
+  double tuning_seconds = 30, trial_seconds = 0;
+  int trials = INT32_MAX;
+  uint64_t seed = 0;
+  bool winners_only = false;
 };
 
 /// Nothing if it has printed help or the version. Throws UsageError.
@@ -42,6 +50,11 @@ void bench_pipeline(const Request& request);
 void print_schedule(const Request& request);
 void compile_pipeline(const Request& request);
 void inspect_bundle(const Request& request);
+void tune_pipeline(const Request& request);
+void list_records(const Request& request);
+void export_records(const Request& request);
+void import_records(const Request& request);
+void train_on_records(const Request& request);
 void print_cache_info(const Request& request);
 void empty_cache(const Request& request);
 

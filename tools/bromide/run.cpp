@@ -64,7 +64,7 @@ class Execution {
   }
 
   void bench() {
-    use_estimates();
+    size_ = use_estimates(call_, request_, size_);
     first_call();
     runner_.end_trace();
     progress_.show("Measuring");
@@ -86,22 +86,6 @@ class Execution {
       }
     }
     throw UsageError("--size has nothing to set: the pipeline declares the sizes of its outputs.");
-  }
-
-  void use_estimates() {
-    make_up_inputs(call_, size_);
-    for (Argument* param : call_.all(Kind::Scalar)) {
-      if (param->scalar.kind() != CallArgument::Kind::Default || call_.pipeline == nullptr)
-        continue;
-      const ir::Expr& estimate = call_.pipeline->find_param(param->parameter.name)->estimate;
-      if (const auto value = ir::as_int(estimate)) param->scalar = *value;
-      if (const auto value = ir::as_float(estimate)) param->scalar = *value;
-    }
-    if (!request_.inputs.empty() || !size_.empty()) return;
-    for (const Argument* output : call_.all(Kind::Output)) {
-      const std::vector<int>& extents = output->parameter.estimated_extents;
-      if (extents.size() > size_.size()) size_ = extents;
-    }
   }
 
   void first_call() {

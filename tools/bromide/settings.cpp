@@ -139,6 +139,7 @@ compile::Options compiler_options(const Request& request, Progress& progress) {
   if (request.schedule == "fill") options.scheduling = compile::Scheduling::Fill;
   choose_autoscheduler(request, options);
   options.precision = precision_of(request);
+  options.database = request.database;
   options.program.profile = request.profile;
   options.program.notify = [&progress](const std::string& text) {
     progress.say("bromide: note: " + text);

@@ -28,6 +28,9 @@ Frozen freeze(const PipelineState& pipeline, FixedBuffers fixed);
 Frozen freeze(const PipelineState& pipeline, FixedBuffers fixed,
               const std::vector<Argument>& signature);
 
+/// Of the inputs and parameters. Throws RuntimeError if one has none.
+std::vector<CallArgument> current_values(const Frozen& frozen);
+
 /// The Funcs that the outputs need, producers first, with the readers of inputs among them.
 std::vector<FuncPtr> funcs_in_order(const std::vector<FuncPtr>& outputs);
 

@@ -94,13 +94,6 @@ CallArgument current_value(const dsl::ParameterState& parameter) {
   return static_cast<uint64_t>(parameter.value->index);
 }
 
-std::vector<CallArgument> current_values(const Frozen& frozen) {
-  std::vector<CallArgument> values;
-  for (const dsl::ParameterPtr& argument : frozen.arguments)
-    values.push_back(current_value(*argument));
-  return values;
-}
-
 size_t count_buffers(const ir::Pipeline& pipeline) {
   size_t count = 0;
   for (const ir::Output& output : pipeline.outputs)
@@ -205,6 +198,13 @@ void bind_missing_inputs(Frozen frozen, const Regions& output_regions) {
 }
 
 }  // namespace
+
+std::vector<CallArgument> dsl::current_values(const Frozen& frozen) {
+  std::vector<CallArgument> values;
+  for (const dsl::ParameterPtr& argument : frozen.arguments)
+    values.push_back(current_value(*argument));
+  return values;
+}
 
 bool detail::use_halide_defaults() { return halide_defaults = true; }
 

@@ -84,8 +84,8 @@ class CudaQueue final : public Queue {
     const ContextScope scope(context_);
     ArgumentPointers args(launch.args);
     const KernelNodeParams p = prepare_launch(launch, args.get());
-    check(driver.cuLaunchKernel(p.function, p.grid[0], p.grid[1], p.grid[2], p.block[0], 1, 1,
-                                p.shared_bytes, stream_, p.params, nullptr),
+    check(driver.cuLaunchKernel(p.function, p.grid[0], p.grid[1], p.grid[2], p.block[0], p.block[1],
+                                p.block[2], p.shared_bytes, stream_, p.params, nullptr),
           "launch a kernel");
   }
 

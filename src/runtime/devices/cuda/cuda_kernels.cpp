@@ -2,6 +2,7 @@
 
 #include <bromide/error.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
@@ -102,6 +103,7 @@ KernelNodeParams prepare_launch(const Launch& launch, void** params) {
   result.function = kernel.function;
   for (int axis = 0; axis < 3; ++axis) result.grid[axis] = static_cast<unsigned>(launch.grid[axis]);
   result.block[0] = static_cast<unsigned>(kernel.threads);
+  if (launch.written_block != nullptr) std::copy_n(launch.written_block, 3, result.block);
   result.shared_bytes = static_cast<unsigned>(launch.shared_bytes);
   result.params = launch.args.empty() ? nullptr : params;
   return result;

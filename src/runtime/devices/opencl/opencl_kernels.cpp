@@ -41,8 +41,8 @@ class ClModule final : public Module {
           library.clCreateProgramWithBinary(context, 1, &id_, &size, &binary, nullptr, &error));
     }
     check(error, "create a program");
-    error =
-        library.clBuildProgram(program_.get(), 1, &id_, options(strict_float).c_str(), nullptr, nullptr);
+    error = library.clBuildProgram(program_.get(), 1, &id_, options(strict_float).c_str(), nullptr,
+                                   nullptr);
     if (error == CL_BUILD_PROGRAM_FAILURE) {
       throw CompileError(concat(device.name, " could not build its kernels:\n", build_log()));
     }
@@ -134,13 +134,14 @@ void enqueue_launch(cl_command_queue queue, const Launch& launch) {
     } else {
       const cl_mem buffer = buffer_of(*arg.buffer.memory);
       set(sizeof(cl_mem), &buffer);
-      set(sizeof(cl_long), &arg.buffer.offset);
+      if (launch.written_block == nullptr) set(sizeof(cl_long), &arg.buffer.offset);
     }
   }
   if (kernel.info.uses_shared) {
     set(static_cast<size_t>(std::max<int64_t>(launch.shared_bytes, 16)), nullptr);
   }
-  const size_t local[3] = {static_cast<size_t>(kernel.info.threads), 1, 1};
+  size_t local[3] = {static_cast<size_t>(kernel.info.threads), 1, 1};
+  if (launch.written_block != nullptr) std::copy_n(launch.written_block, 3, local);
   size_t global[3];
   for (int axis = 0; axis < 3; ++axis) {
     global[axis] = static_cast<size_t>(launch.grid[axis]) * local[axis];

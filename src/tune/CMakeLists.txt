@@ -1,0 +1,5 @@
+add_subdirectory(search)
+add_subdirectory(records)
+add_subdirectory(wire)
+add_subdirectory(session)
+add_subdirectory(dsl)

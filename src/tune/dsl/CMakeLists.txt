@@ -1,0 +1,1 @@
+bromide_module(tune_dsl USES dsl tune_session)

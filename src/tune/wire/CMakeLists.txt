@@ -1,0 +1,1 @@
+bromide_module(tune_wire USES runtime)

@@ -1,0 +1,10 @@
+#pragma once
+
+namespace bromide::tune::wire {
+
+/// Answers a tuner on standard input and output until the input ends. It takes over the process:
+/// what else is printed goes to standard error, and a request that overruns its limit ends it.
+/// Throws RuntimeError if the input is not a tuner's.
+void serve();
+
+}  // namespace bromide::tune::wire
