@@ -86,6 +86,20 @@ Recipe recipe_for(const Machine& machine, Backend backend, const Options& option
   return recipe;
 }
 
+/// Instructions that only capability 90 has need a build that no other GPU can use, not even as
+/// PTX.
+std::vector<std::string> architectures_for(const std::string& source, const Recipe& recipe) {
+  std::vector<std::string> architectures = recipe.architectures;
+  const auto plain = std::find(architectures.begin(), architectures.end(), "sm_90");
+  if (plain == architectures.end() || recipe.identity.starts_with("nvrtc 11") ||
+      source.find("__CUDA_ARCH_FEAT_SM90_ALL") == std::string::npos) {
+    return architectures;
+  }
+  *plain = "sm_90a";
+  if (plain == architectures.begin()) architectures.insert(plain, "compute_90");
+  return architectures;
+}
+
 struct Task {
   toolchain::CompilerHandle compiler;
   std::string source, architecture;
@@ -154,8 +168,8 @@ class Builder {
     Recipe& recipe = known->second;
     if (is_new) recipe = recipe_for(*order.machine, order.unit->backend, options_);
     std::vector<const Task*> wanted;
-    for (const std::string& architecture : recipe.architectures) {
-      const std::string source = source_of(*order.unit);
+    const std::string source = source_of(*order.unit);
+    for (const std::string& architecture : architectures_for(source, recipe)) {
       const bool strict = order.unit->strict_float;
       const rt::CacheKey key(rt::CacheKey::Level::Kernels,
                              {recipe.identity, architecture, strict ? "strict" : "fast", source});

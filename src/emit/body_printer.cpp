@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ir/build.h"
+#include "ir/instruction.h"
 #include "support/check.h"
 #include "support/text.h"
 
@@ -42,6 +43,10 @@ std::string without_parentheses(const std::string& text) {
   return text;
 }
 
+bool writes_array(const Stmt& s) {
+  return s->kind == StmtKind::Store || (s->kind == StmtKind::Perform && !s->name.empty());
+}
+
 std::string as_format(const std::string& words) {
   std::string format;
   for (const char letter : words) {
@@ -66,7 +71,7 @@ BodyPrinter::BodyPrinter(const ir::Kernel& kernel, const Dialect& dialect)
   for (const ir::SharedArray& array : kernel.shared)
     arrays_[array.name].space = dialect.shared_space;
   ir::for_each_stmt(kernel.body, [&](const Stmt& s) {
-    if (s->kind == StmtKind::Store) bits_.emplace(s->name, static_cast<int>(bits_.size() % 64));
+    if (writes_array(s)) bits_.emplace(s->name, static_cast<int>(bits_.size() % 64));
   });
   const std::vector<Expr> roots = ir::all_exprs(kernel.body);
   for (const Expr& root : roots) ++uses_[root];
@@ -130,6 +135,8 @@ std::string BodyPrinter::constant_for(const Expr& e, const std::string& text) {
 
 std::string BodyPrinter::value(const Expr& e) {
   if (e.op() == Op::Var) return identifiers_.at(e->name);
+  if (e.op() == Op::Instruction && ir::instruction_of(e) == ir::Instruction::Place)
+    return concat('&', element(e[0]->name, e[0][0], e[0].type(), true));
   if (const auto known = known_.find(e); known != known_.end() && is_current(e, known->second))
     return known->second.text;
   const std::string text = compute(e);
@@ -201,7 +208,8 @@ void BodyPrinter::print(const Stmt& s) {
       return line("}");
     case StmtKind::Let: {
       const std::string initial = without_parentheses(value(s->exprs[0]));
-      line(concat("const i32 ", declare(s->name), " = ", initial, ';'));
+      line(concat("const ", value_type(s->exprs[0].type()), ' ', declare(s->name), " = ", initial,
+                  ';'));
       // Another Let may bind the same name later.
       const size_t outer = known_in_order_.size();
       print(s->body[0]);
@@ -214,12 +222,18 @@ void BodyPrinter::print(const Stmt& s) {
       internal_check(count > 0, "a private array has no constant size");
       arrays_[s->name].is_variable = count == 1;
       const char* aligned = dialect_.id == ir::Dialect::Cpu ? " __attribute__((aligned(64)))" : "";
+      const bool is_struct = s->type.is_vector() && dialect_.id == ir::Dialect::Cuda;
       line(concat(memory_type(s->type), ' ', declare(s->name),
-                  count == 1 ? " = 0" : concat('[', count, ']', aligned), ';'));
+                  count == 1 ? (is_struct ? " = {}" : " = 0") : concat('[', count, ']', aligned),
+                  ';'));
       return print(s->body[0]);
     }
     case StmtKind::Store: return s->atomic ? print_atomic(s) : print_store(s);
     case StmtKind::Barrier: return line(std::string(dialect_.barrier));
+    case StmtKind::Perform:
+      line(compute(s->exprs[0]) + ';');
+      if (writes_array(s)) note_store(s->name);
+      return;
     default: internal_error("a kernel holds a statement that was not lowered");
   }
 }
@@ -253,7 +267,7 @@ void BodyPrinter::print_for(const Stmt& s) {
   const std::string limit = s->exprs[0]->reads_memory ? constant_for(s->exprs[0], extent) : extent;
   // What was loaded before the loop may be stale in its second iteration.
   ir::for_each_stmt(s, [&](const Stmt& inner) {
-    if (inner->kind == StmtKind::Store) note_store(inner->name);
+    if (writes_array(inner)) note_store(inner->name);
   });
   if (s->loop == ir::LoopKind::Vector) {
     hoist_uniform_loads(s);

@@ -21,7 +21,7 @@ typedef double f64;
 #define VECTOR4(T) struct __align__(4 * sizeof(T)) T##x4 { T s0, s1, s2, s3; };
 VECTOR2(i32) VECTOR2(u32) VECTOR2(f32) VECTOR2(i64) VECTOR2(u64) VECTOR2(f64)
 VECTOR4(i32) VECTOR4(u32) VECTOR4(f32)
-extern __shared__ __align__(16) unsigned char shared_memory[];
+extern __shared__ __align__(1024) unsigned char shared_memory[];
 
 #ifdef __CUDA_ARCH__
 #define APPROXIMATE(name, instruction, exact) \

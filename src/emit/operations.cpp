@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "emit/instructions.h"
 #include "ir/kernel.h"
 #include "support/check.h"
 #include "support/text.h"
@@ -115,6 +116,7 @@ std::string Operations::apply(const Expr& e, std::span<const std::string> args) 
     case Op::Random: return random(e, args);
     case Op::Lane: return lane(e, a);
     case Op::Pack: return pack(e, args);
+    case Op::Instruction: return instruction_call(e, args, helpers_);
     case Op::Shuffle: return shuffle(e, a, b);
     default: break;
   }

@@ -1,5 +1,6 @@
 #include "ir/print.h"
 
+#include "ir/instruction.h"
 #include "ir/visit.h"
 #include "support/text.h"
 
@@ -29,6 +30,7 @@ std::string node_text(const Expr& e, const std::vector<std::string>& args) {
     case Op::Load:
       return concat(e->name, '[', list, e.type().is_vector() ? concat(" x", e.type().lanes()) : "",
                     ']');
+    case Op::Instruction: return concat(name_of(instruction_of(e)), '(', list, ')');
     case Op::Lane: return concat(list, '[', e->index, ']');
     case Op::Thread: return e->index == 0 ? "thread" : concat("block.", "xyz"[e->index - 1]);
     case Op::Cast: return concat(e.type(), '(', list, ')');
@@ -111,6 +113,7 @@ class Printer {
       case StmtKind::Launch:
         return concat("launch on the ", s->loop == LoopKind::GpuBlock ? "GPU" : "CPU", " (",
                       list(s, 0, count), ") x ", s->block_size, ':');
+      case StmtKind::Perform: return list(s, 0, 1);
       default: return "barrier";
     }
   }

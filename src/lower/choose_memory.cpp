@@ -21,7 +21,8 @@ class Chooser {
   Chooser(Program& program, const Stmt& launch) : program_(program), launch_(launch) {}
 
   Stmt run() {
-    Stmt body = visit(launch_->body[0], false);
+    const bool is_product = !launch_->label.empty();
+    Stmt body = visit(launch_->body[0], is_product);
     if (thread_)
       body = ir::make_let(thread_->name, ir::make_symbol(ir::Op::Thread, Int(32), ""), body);
     if (block_) body = ir::make_let(block_->name, block_position(), body);

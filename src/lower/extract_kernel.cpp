@@ -51,7 +51,7 @@ class Extractor {
     std::vector<std::string> labels;
     ir::for_each_stmt(launch_, [&](const Stmt& s) {
       if (s->kind == StmtKind::For || s->kind == StmtKind::Let) own_variables_.insert(s->name);
-      if (s->kind != StmtKind::Store) return;
+      if (s->kind != StmtKind::Store && (s->kind != StmtKind::Perform || s->name.empty())) return;
       note_address(s->exprs[0]);
       if (ir::KernelParam* param = buffer_param(s->name)) param->is_written = true;
       if (!s->label.empty() && std::find(labels.begin(), labels.end(), s->label) == labels.end())

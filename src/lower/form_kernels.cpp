@@ -34,6 +34,7 @@ class KernelFormer {
 
   Stmt on_host(const Stmt& s, bool at_root) {
     if (s->is_empty()) return s;
+    if (is_product(s)) return product_launch(s);
     if (s->is_loop(LoopKind::GpuBlock) || s->is_loop(LoopKind::GpuThread)) return gpu_launch(s);
     if (s->is_loop(LoopKind::Parallel) && !has_gpu_loop(s)) return cpu_launch(s);
     const bool stays_at_root =
@@ -57,6 +58,22 @@ class KernelFormer {
   }
 
  private:
+  bool is_product(const Stmt& s) const {
+    return s->kind == StmtKind::For && program_.options.device.is_gpu() &&
+           program_.scheduled.funcs.contains(s->label) &&
+           program_.scheduled.funcs.at(s->label).product;
+  }
+
+  // Until tile_products, one thread runs the loops as they are. The label says whose they are.
+  Stmt product_launch(const Stmt& s) {
+    return ir::make_stmt({.kind = StmtKind::Launch,
+                          .name = program_.fresh("kernel"),
+                          .body = {s},
+                          .label = s->label,
+                          .loop = LoopKind::GpuBlock,
+                          .block_size = 1});
+  }
+
   Expr position_in_grid(int axis, const Expr& extent, std::vector<std::pair<Expr, Expr>>& lets) {
     const Expr var = program_.counter(concat("block.", "xyz"[axis]), extent);
     lets.emplace_back(var, ir::make_symbol(ir::Op::Thread, Int(32), "", axis + 1));

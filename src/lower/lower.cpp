@@ -49,6 +49,7 @@ constexpr Pass kPasses[] = {
     {"share_memory", share_memory},          // Must see every shared access, and the phases.
     {"map_threads", map_threads},
     {"fetch_ahead", fetch_ahead},
+    {"tile_products", tile_products},  // Needs the addresses, and places its own barriers.
 };
 
 // Before there are loops, the program is its Funcs and their regions.

@@ -96,6 +96,12 @@ void map_threads(Program& program);
 ///   for k: { s = a[k]; use(s) }    =>    v = a[0]; for k: { s = v; v = a[k + 1]; use(s) }
 void fetch_ahead(Program& program);
 
+/// Turns the plain loops of a `gpu_product` into a grid of tiles, whose operands pass through a
+/// ring in shared memory on their way to plain or tensor cores. Its parts are in product/.
+///   for i, j: { s = 0; for k: s += a[i, k] * b[k, j]; c[i, j] = s }
+///   =>  for step: { copy the tiles of a later step; sums += tile of a * tile of b }; store sums
+void tile_products(Program& program);
+
 /// Writes the host's part as a plan, and cuts out the kernels with their parameters.
 Lowered build_plan(Program& program);
 

@@ -5,6 +5,7 @@
 #include "analysis/reduction.h"
 #include "ir/print.h"
 #include "schedule/invocation.h"
+#include "schedule/product_tiles.h"
 #include "support/text.h"
 
 namespace bromide::schedule {
@@ -12,8 +13,8 @@ namespace bromide::schedule {
 const std::map<std::string_view, Method>& methods() {
   static const auto table = [] {
     std::map<std::string_view, Method> all;
-    for (const auto& group :
-         {loop_methods(), placement_methods(), rewrite_methods(), device_methods()}) {
+    for (const auto& group : {loop_methods(), placement_methods(), rewrite_methods(),
+                              device_methods(), product_methods()}) {
       for (const Method& method : group) all.emplace(method.name, method);
     }
     return all;

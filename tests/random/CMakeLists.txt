@@ -1,5 +1,5 @@
-add_library(random_generators STATIC buffers.cpp expressions.cpp pipelines.cpp rewrites.cpp
-  schedules.cpp)
+add_library(random_generators STATIC buffers.cpp expressions.cpp pipelines.cpp products.cpp
+  rewrites.cpp schedules.cpp)
 target_include_directories(random_generators PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(random_generators PUBLIC bromide_reference bromide_schedule bromide_text)
 target_compile_options(random_generators PRIVATE -O0)

@@ -5,6 +5,7 @@
 
 #include "frontend/text/parse.h"
 #include "random/generators.h"
+#include "random/products.h"
 #include "schedule/schedule.h"
 #include "schedule/variants.h"
 #include "support/text.h"
@@ -27,6 +28,12 @@ bool is_accepted(const std::string& source) {
 // A new directive belongs in schedules.cpp or rewrites.cpp, beside this file.
 TEST(RandomSchedules, DrawEveryDirective) {
   std::set<std::string> missing = every_directive();
+  for (uint64_t seed = 0; seed < 60; ++seed) {
+    const std::string source = random_product(seed, 90, 227 << 10).source;
+    EXPECT_TRUE(is_accepted(source)) << source;
+    for (const ir::Directive& directive : text::parse(source).schedule)
+      missing.erase(directive.method);
+  }
   for (uint64_t seed = 0; seed < 2000 && !missing.empty(); ++seed) {
     const std::string algorithm = random_pipeline(seed);
     const RandomSchedule drawn = random_schedule(text::parse(algorithm).pipeline, seed, 0, true);

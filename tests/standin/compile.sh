@@ -19,7 +19,7 @@ cxx=$1 shim=$2 source=$3 output=$4 architecture=$5
   -c "$output.cpp" -o "$output.o"
 "$cxx" -shared -nostdlib -s -Wl,--no-undefined "$output.o" -o "$output.so" -lm -lc -lgcc
 
-header="${architecture#*_} $(wc -c <"$output.so")"
+header="${architecture//[^0-9]/} $(wc -c <"$output.so")"
 { echo "STANDIN-PTX $header" && basenc --base16 -w0 "$output.so"; } >"$output.ptx"
 if [[ $architecture == sm_* ]]; then
   { echo "STANDIN-CUBIN $header" && cat "$output.so"; } >"$output"

@@ -203,6 +203,8 @@ STANDIN_UNCHECKED inline T atomicCAS(T* address, typename standin::Same<T>::Type
   return old;
 }
 
+#include "matrix_shim.h"
+
 // ---- Arithmetic ----
 
 #define STANDIN_UNARY(name)      \

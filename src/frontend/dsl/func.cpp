@@ -181,6 +181,10 @@ Func Func::hoist_interpolation(const VarOrRVar& x) const {
   return rewritten(*this, "hoist_interpolation", "_row", {ir::DirectiveArg::name(x.name())});
 }
 
+Func Func::winograd(Size tile) const {
+  return rewritten(*this, "winograd", "_sums", {ir::DirectiveArg::of(dsl::unwrap(tile))});
+}
+
 Func Func::step(const std::string& name) const {
   auto made = std::make_unique<FuncState>(name);
   made->origin = handle_.func.get();
