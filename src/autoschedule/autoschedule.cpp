@@ -4,6 +4,7 @@
 
 #include "analysis/calls.h"
 #include "autoschedule/families/contraction.h"
+#include "autoschedule/families/product.h"
 #include "autoschedule/families/scan.h"
 #include "autoschedule/fusion.h"
 #include "autoschedule/layouts.h"
@@ -37,6 +38,7 @@ Attempt attempt(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const 
                 analysis::Estimator& estimate, VolumeLoops volume_loops) {
   Draft draft(pipeline, pinned, options);
   follow_layouts(draft, estimate);
+  schedule_products(draft, estimate);
   schedule_contractions(draft, estimate);
   const VolumeLoops last_alternative = reshape_algorithm(draft, estimate, volume_loops);
   schedule_scans(draft, estimate);

@@ -216,7 +216,7 @@ Question fusion_question(const Graph& graph, std::vector<int>& movable) {
     for (const int producer : node.producers)
       question.structure = hash_combine(question.structure, producer);
     if (node.is_output) question.sizes = extents_of(node.shape);
-    if (node.is_output || (node.kind != Node::Kind::Pure && node.kind != Node::Kind::Accumulated))
+    if (node.is_at_root || (node.kind != Node::Kind::Pure && node.kind != Node::Kind::Accumulated))
       continue;
     question.knobs.push_back(concat("place", movable.size()));
     movable.push_back(id);

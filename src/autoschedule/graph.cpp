@@ -73,6 +73,7 @@ class GraphBuilder {
     Node& node = graph_.back();
     node.vars = rewrite::var_names(func);
     node.is_output = pipeline_.find_output(func.name) != nullptr;
+    node.is_at_root = draft_.schedule_of(func.name).compute.kind == schedule::Level::Kind::Root;
     node.repeats = draft_.repeats(func.name);
     node.storage_order = draft_.schedule_of(func.name).storage_order;
     for (int k = 0; k < std::ssize(func.stages); ++k) add_stage(node, func, k);

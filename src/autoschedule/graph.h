@@ -65,8 +65,9 @@ struct Node {
   uint64_t structure = 0;          // of the definitions whose loops are still to be chosen
 
   bool is_output = false;
-  double outside = 0;  // the share of its points that a boundary condition supplies
-  double repeats = 1;  // how often a Settled node computes each of its points
+  bool is_at_root = false;  // as an output is, or because a family needs it there
+  double outside = 0;       // the share of its points that a boundary condition supplies
+  double repeats = 1;       // how often a Settled node computes each of its points
   /// Whether its layout has a short dimension innermost, for consumers that gather from it.
   bool is_of_records = false;
   /// What a tile of its consumers needs of it: a size that does not depend on the call, one that

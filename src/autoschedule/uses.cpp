@@ -62,7 +62,7 @@ int stepper_of(const Graph& graph, const Places& places, int node) {
 
 std::vector<Place> possible_places(const Graph& graph, const Places& places, int id) {
   const Node& node = graph[id];
-  if (node.is_output || (node.kind != Node::Kind::Pure && node.kind != Node::Kind::Accumulated))
+  if (node.is_at_root || (node.kind != Node::Kind::Pure && node.kind != Node::Kind::Accumulated))
     return {Place::Root};
   const Uses uses = uses_of(graph, places, id);
   std::vector<Place> options;

@@ -23,7 +23,7 @@ class KernelWriter {
     in_lanes_ = plan.blocks.shape.is_in_lanes;
     const Node& root = graph_[last.node];
     draft_.forecasts.push_back({root.name, plan.microseconds, plan.limit, plan.measures});
-    if (!root.is_output) draft_.at(root.name).call("compute_root");
+    if (!root.is_at_root) draft_.at(root.name).call("compute_root");
     if (!root.is_output) align(last);
     const Roles roles = write_phase(last, &plan);
     const Names block{root.name, roles.marched.empty() ? roles.blocks[0] : roles.marched[0]};

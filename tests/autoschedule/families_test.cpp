@@ -30,7 +30,27 @@ const Case kCases[] = {
      "estimate k = 24, m = 4096, n = 4096; domain r(0, k)\n"
      "term(q, i, j) = a(q, j) * b(i, q); out(i, j) = max(sum(term(r, i, j)), 3)",
      {{37, 45}, {131, 37}},
-     "store_in"},
+     "gpu_product"},
+    {"shortest_paths",
+     "input a: f32[k, m]; input b: f32[n, k]; output out[n, m]\n"
+     "estimate k = 512, m = 2048, n = 2048; domain r(0, k); out(i, j) = minimum(a(r, j) + b(i, r))",
+     {{37, 45}, {131, 37}},
+     "fetch_ahead"},
+    {"grouped_convolution_of_pooled_points",
+     "input a: f32[32, w, h]; input b: f32[32, 16, 3]; output out[32, w / 2 - 2, h]\n"
+     "estimate w = 256, h = 64; domain s(0, 2); domain r(0, 16, 0, 3)\n"
+     "pool(c, x, y) = maximum(a(c, 2 * x + s, y))\n"
+     "out(m, x, y) = sum(b(m, r.x, r.y) * pool(m / 16 * 16 + r.x, x + r.y, y))",
+     {{32, 23, 5}, {32, 16, 3}},
+     "gpu_product",
+     2},
+    {"convolution_of_many_channels",
+     "input a: f32[64, 9, 11, n]; input b: f32[64, 64, 3, 3]; output out[64, 7, 9, n]\n"
+     "estimate n = 1000; domain r(0, 64, 0, 3, 0, 3)\n"
+     "out(m, x, y, i) = max(sum(b(m, r.x, r.y, r.z) * a(r.x, x + r.y, y + r.z, i)), 140)",
+     {{64, 9, 11, 2}, {64, 64, 3, 3}},
+     "winograd",
+     4},
     {"product_whose_operand_also_starts_it",
      "input a: f32[96, 96]; input b: f32[96, 96]; output out[96, 96]; domain r(0, 96)\n"
      "out(i, j) = a(i, j); out(i, j) += a(r, j) * b(i, r)",
@@ -42,7 +62,7 @@ const Case kCases[] = {
      "estimate k = 8192, m = 32, n = 32; domain r(0, k)\n"
      "out(i, j) = 0.0; out(i, j) += a(r, j) * b(r, i)",
      {{301, 19}, {301, 35}},
-     "fetch_ahead",
+     "rfactor",
      3},
     {"padded_convolution",
      "input a: f32[14, 14, 12]; input b: f32[3, 3, 12, 16]; output out[14, 14, 16]\n"

@@ -1,5 +1,6 @@
-// The Contraction family: matrix products and convolutions on a GPU. Each thread accumulates a
-// register tile, from operands that its block stages in shared memory a few steps at a time.
+// The Contraction family: what the Product family leaves, such as sums of absolute differences and
+// windows over planar images. Each thread accumulates a register tile, from operands that its block
+// stages in shared memory a few steps at a time.
 #pragma once
 
 #include "analysis/estimator.h"

@@ -1,0 +1,49 @@
+// A Func read as a batch of matrix products.
+#pragma once
+
+#include <array>
+
+#include "analysis/estimator.h"
+#include "autoschedule/families/host.h"
+#include "autoschedule/families/product_model.h"
+#include "autoschedule/sizes.h"
+
+namespace bromide::autoschedule {
+
+class ProductForm {
+ public:
+  ProductForm(const Draft& draft, const std::string& name)
+      : func(draft.func(name)), draft_(draft) {}
+
+  /// Sets `vars`, `inlined` and `factors`.
+  bool is_sum_of_products();
+  /// Sets the rest. Returns whether each factor is reused enough to be worth staging.
+  bool describe(const Shape& shape, analysis::Estimator& estimate);
+  /// The Func's dimensions, in the order of the host's memory.
+  std::vector<int> result_order() const;
+
+  const ir::Func func;
+  Names vars;
+  Names inlined;  // the producers that are part of the factors
+  /// That of the columns, which include the host's innermost dimension, and that of the rows.
+  std::array<ir::Expr, 2> factors;
+  std::vector<int> sides[2];  // the dimensions that only that factor uses, innermost first
+  Shape domain;
+  std::map<int, int64_t> groups;  // the sizes of a grouped convolution's groups, by dimension
+  Host host;
+  ProductShape numbers;
+
+ private:
+  bool is_worth_inlining(const ir::Func& producer, const ir::Expr& call) const;
+  ir::Expr with_producers_inlined(ir::Expr value);
+  int64_t group_size(const ir::Expr& factor, const std::string& var, const Side& side) const;
+  void describe_types();
+  analysis::Linear innermost_coordinate(const ir::Expr& call);
+  ProductShape::Operand describe_operand(const ir::Expr& factor, int64_t points,
+                                         const std::string& var, const Side& side);
+
+  const Draft& draft_;
+  analysis::Simplifier simplify_;
+};
+
+}  // namespace bromide::autoschedule
