@@ -86,7 +86,8 @@ std::string Operations::shuffle(const Expr& e, const std::string& value, const s
   // A 16-bit float's value is an f32.
   if (type.bits() <= 32) return from_bits(Float(32), word(to_bits(Float(32), value)));
   const std::string bits = to_bits(type, value);
-  return from_bits(type, concat("((u64)", word(concat('(', bits, " >> 32)")), " << 32 | ", word(bits), ')'));
+  return from_bits(
+      type, concat("((u64)", word(concat('(', bits, " >> 32)")), " << 32 | ", word(bits), ')'));
 }
 
 std::string Operations::apply(const Expr& e, std::span<const std::string> args) {
