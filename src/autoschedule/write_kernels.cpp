@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <bit>
 
+#include "analysis/reduction.h"
 #include "autoschedule/ordering.h"
 
 namespace bromide::autoschedule {
 namespace {
+
+// NVRTC's time can double with each unrolled step of an update such as f = (f >> 1) + c.
+constexpr int kLongestChain = 8;
 
 // A stage's loops by role, each list innermost first.
 struct Roles {
@@ -201,7 +205,9 @@ class KernelWriter {
         if (extents[d] > 1) unrolled.push_back(writer.split(node.vars[d], "reg", extents[d]));
         outer.push_back(node.vars[d]);
       }
-      const std::vector<int> terms = unrolled_terms(stage.domain, unroll);
+      const bool is_chain = k > 0 && !analysis::as_reduction(draft_.func(name), k);
+      const std::vector<int> terms =
+          unrolled_terms(stage.domain, is_chain ? std::min(unroll, kLongestChain) : unroll);
       for (size_t i = 0; i < terms.size() && (terms[i] > 1 || stage.domain[i].extent == 1); ++i) {
         const bool is_whole = stage.domain[i].is_fixed && terms[i] == stage.domain[i].extent;
         unrolled.push_back(is_whole ? steps[0] : writer.split(steps[0], "step", terms[i]));
