@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/calls.h"
+#include "autoschedule/families/product_form.h"
 #include "autoschedule/sizes.h"
 #include "autoschedule/structure.h"
 #include "ir/visit.h"
@@ -44,6 +45,13 @@ bool has_sweep(const ir::Func& func) {
   });
 }
 
+// It stages its operands, so it reads either way equally well, and its readers may not.
+bool is_product(const Draft& draft, const std::string& name, const Shape& shape,
+                analysis::Estimator& estimate) {
+  ProductForm form(draft, name);
+  return form.is_sum_of_products() && form.describe(shape, estimate);
+}
+
 }  // namespace
 
 void follow_layouts(Draft& draft, analysis::Estimator& estimate) {
@@ -62,6 +70,7 @@ void follow_layouts(Draft& draft, analysis::Estimator& estimate) {
     if (inner == 0 || inner == func.rank() ||
         std::count_if(sizes.begin(), sizes.end(), has_a_say) > 1 ||
         std::min(shapes.at(name)[0].extent, shapes.at(name)[inner].extent) < kShortestRow ||
+        is_product(draft, name, shapes.at(name), estimate) ||
         !draft.choices.agree(about(func, "transpose"), true)) {
       continue;
     }

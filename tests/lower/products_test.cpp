@@ -108,10 +108,27 @@ RawBuffer filled(Type type, const std::vector<int>& extents, uint64_t seed) {
                               : filled<uint8_t>(extents, seed);
 }
 
-using RandomProducts = OnEachTarget;
-BROMIDE_ON_EACH_TARGET(RandomProducts);
+void check_answer(const RandomProduct& product, const char* target) {
+  SCOPED_TRACE(product.source);
+  const auto parsed = text::parse(product.source);
+  compile::Options options;
+  options.precision = product.precision;
+  const compile::Jit jit(parsed.pipeline, parsed.schedule, Target(target), options);
+  std::vector<RawBuffer> inputs;
+  for (const std::vector<int>& extents : product.extents)
+    inputs.push_back(filled(parsed.pipeline.inputs[inputs.size()].type, extents, inputs.size()));
+  std::vector<CallArgument> arguments(inputs.begin(), inputs.end());
+  const std::vector<RawBuffer> outputs = jit.allocate_outputs(arguments);
+  arguments.insert(arguments.end(), outputs.begin(), outputs.end());
+  ASSERT_NO_THROW(jit.call(arguments));
+  for (const reference::Mismatch& mismatch : reference::check(jit.pipeline(), {inputs}, outputs))
+    ADD_FAILURE() << mismatch.message();
+}
 
-TEST_P(RandomProducts, MatchTheReference) {
+using ProductAnswers = OnEachTarget;
+BROMIDE_ON_EACH_TARGET(ProductAnswers);
+
+TEST_P(ProductAnswers, MatchTheReferenceForRandomCases) {
   unsigned first = 0;
   unsigned count = backend() == Backend::Cuda ? 14 : 3;
   if (const char* asked = std::getenv("BROMIDE_PRODUCT_CASES")) {
@@ -119,24 +136,30 @@ TEST_P(RandomProducts, MatchTheReference) {
   }
   const DeviceInfo& device = device_info(backend());
   for (unsigned seed = first; seed < first + count; ++seed) {
-    const RandomProduct drawn =
-        random_product(seed, device.compute_capability, device.max_shared_bytes);
-    SCOPED_TRACE(concat("seed ", seed, '\n', drawn.source));
-    const auto parsed = text::parse(drawn.source);
-    compile::Options options;
-    options.precision = drawn.precision;
-    const compile::Jit jit(parsed.pipeline, parsed.schedule, Target(target()), options);
-    std::vector<RawBuffer> inputs;
-    for (const std::vector<int>& extents : drawn.extents)
-      inputs.push_back(filled(parsed.pipeline.inputs[inputs.size()].type, extents, inputs.size()));
-    std::vector<CallArgument> arguments(inputs.begin(), inputs.end());
-    arguments.emplace_back();
-    const std::vector<RawBuffer> outputs = jit.allocate_outputs(arguments);
-    arguments.back() = outputs[0];
-    ASSERT_NO_THROW(jit.call(arguments));
-    for (const reference::Mismatch& mismatch : reference::check(jit.pipeline(), {inputs}, outputs))
-      ADD_FAILURE() << mismatch.message();
+    SCOPED_TRACE(concat("seed ", seed));
+    check_answer(random_product(seed, device.compute_capability, device.max_shared_bytes),
+                 target());
   }
+}
+
+TEST_P(ProductAnswers, MatchTheReferenceForUnusualForms) {
+  if (backend() != Backend::Cuda) GTEST_SKIP() << "these concern CUDA's copies";
+  const std::string tiles = "\nout.gpu_product(32, 16, 8)";
+  const std::string inputs = "input a: f32[k, m]; input b: f32[n, k]; output out[n, m]\n";
+  for (const std::string& form : {
+           "domain r(0, k); out(i, j) = sum(a(clamp(i32(b(0, r)), 0, k - 1), j) * b(i, r))" + tiles,
+           "domain r(0, k) where r % 3 != 1 && r <= j; out(i, j) = sum(a(r, j) * b(i, r))" + tiles,
+           "domain r(0, k - 99); c(i, j) = sum(a(r, j) * b(i, r)); out(i, j) = {c(i, j), u8(j)}" +
+               tiles + ".split(i, io, ii, 7).split(j, jo, ji, 5)",
+       }) {
+    check_answer({inputs + form, {{37, 21}, {45, 37}}}, target());
+  }
+  // More steps than stages, so that the signals of bulk copies turn over.
+  check_answer({product("f16",
+                        "gpu_product(128, 64, 64).product_warps(1, 4, 1).product_stages(3)"
+                        ".tensor_cores(4).bulk_copies()"),
+                {{451, 70}, {133, 451}}},
+               target());
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "analysis/calls.h"
 #include "autoschedule/families/product_on_cpu.h"
 #include "autoschedule/families/winograd.h"
 #include "autoschedule/gpu_facts.h"
@@ -19,6 +18,7 @@ using Arg = ir::DirectiveArg;
 using schedule::ProductTiles;
 
 constexpr int64_t kFewestTermsInPart = 128;
+constexpr double kQuickestInParts = 4, kQuickestWinograd = 15;  // microseconds
 
 class ProductScheduler {
  public:
@@ -77,6 +77,7 @@ class ProductScheduler {
                                              form_.numbers.terms >= parts * kFewestTermsInPart &&
                                              form_.domain[deepest_var()].extent >= parts * 32);
            parts *= 2) {
+        if (parts > 1 && time_in_parts(1) < kQuickestInParts && !menu.is_thorough()) break;
         if (menu.wants({parts})) menu.add({parts}, time_in_parts(parts), parts);
       }
     });
@@ -97,6 +98,7 @@ class ProductScheduler {
     question.knobs = {"tile"};
     const auto chosen = draft_.choices.pick<int64_t>(question, [&](Menu<int64_t>& menu) {
       menu.add({0}, time_in_parts(1), 0);
+      if (time_in_parts(1) < kQuickestWinograd && !menu.is_thorough()) return;
       for (const int tile : {2, 4}) {
         menu.add({tile},
                  winograd_microseconds(form_.numbers,
@@ -108,13 +110,14 @@ class ProductScheduler {
     return chosen.value_or(0);
   }
 
-  double time_in_parts(int64_t parts) const {
+  double time_in_parts(int64_t parts) {
+    if (parts == 1 && whole_time_) return *whole_time_;
     ProductShape shape = form_.numbers;
     shape.batch *= parts;
     shape.terms = (shape.terms + parts - 1) / parts;
     if (parts > 1) shape.result_bytes = 4;
     const double least = least_microseconds(shape, draft_.options.device);
-    if (parts == 1) return least;
+    if (parts == 1) return whole_time_.emplace(least);
     const auto bytes = static_cast<double>(4 * shape.batch * shape.rows.side * shape.columns.side);
     const double cycles =
         2 * kLoadLatency + bytes / (kCacheBytesPerCycle * draft_.options.device.multiprocessors);
@@ -166,13 +169,11 @@ class ProductScheduler {
 
   void write(const ProductPlan& plan) {
     const ProductTiles& tiles = plan.tiles;
+    sources = form_.sources();
     const std::string total = occupy(draft_, form_.func.name, form_.host, "total");
     // An operand's arithmetic is done once for each tile, not for each result.
     draft_.settle(total, 2.0 / std::min(tiles.width, tiles.height));
     for (const std::string& name : form_.inlined) draft_.settle(name);
-    for (const std::string& name :
-         form_.inlined + form_.host.inlined + Names{form_.host.name, total})
-      sources.merge(analysis::callees(draft_.func(name)));
     draft_.forecasts.push_back(
         {form_.host.name, plan.time.microseconds, plan.time.limit, plan.measures});
     Draft::Writer writer = draft_.at(form_.host.name);
@@ -191,20 +192,8 @@ class ProductScheduler {
 
   Draft& draft_;
   const ProductForm& form_;
+  std::optional<double> whole_time_;
 };
-
-// Whether computing it inline could put loops of its own into the reader.
-bool may_bring_loops(const Draft& draft, const std::string& name, std::set<std::string>& seen) {
-  const ir::Func* func = draft.pipeline().find_func(name);
-  if (func == nullptr || !seen.insert(name).second ||
-      draft.schedule_of(name).compute.kind != schedule::Level::Kind::Inline) {
-    return false;
-  }
-  const std::set<std::string> callees = analysis::callees(*func);
-  return func->has_updates() ||
-         std::any_of(callees.begin(), callees.end(),
-                     [&](const auto& callee) { return may_bring_loops(draft, callee, seen); });
-}
 
 }  // namespace
 
@@ -231,8 +220,7 @@ void schedule_products(Draft& draft, analysis::Estimator& estimate) {
     if (const auto part = schedule(name, true)) schedule(*part, false);
   }
   for (const std::string& name : sources) {
-    std::set<std::string> seen;
-    if (!draft.is_settled(name) && may_bring_loops(draft, name, seen))
+    if (!draft.is_settled(name) && !suits_inlining(draft, name))
       draft.at(name).call("compute_root");
   }
 }

@@ -152,6 +152,9 @@ bool ProductForm::describe(const Shape& shape, analysis::Estimator& estimate) {
       numbers.terms < kFewestTerms) {
     return false;
   }
+  for (const std::string& name : sources()) {
+    if (draft_.is_settled(name) && !suits_inlining(draft_, name)) return false;
+  }
   describe_types();
   ir::for_each_node(factors, [&](const Expr& e) {
     numbers.has_padding = numbers.has_padding || e.op() == Op::Select;
@@ -218,6 +221,32 @@ ProductShape::Operand ProductForm::describe_operand(const Expr& factor, int64_t 
     consider(var, side, false);
   }
   return operand;
+}
+
+std::set<std::string> ProductForm::sources() const {
+  const Names members = inlined + host.inlined + Names{host.name};
+  std::set<std::string> read = analysis::callees(func);
+  for (const std::string& name : members) read.merge(analysis::callees(draft_.func(name)));
+  for (const std::string& name : members + Names{func.name}) read.erase(name);
+  return read;
+}
+
+bool suits_inlining(const Draft& draft, const std::string& name) {
+  std::set<std::string> seen;
+  for (Names open{name}; !open.empty();) {
+    const ir::Func* func = draft.pipeline().find_func(open.back());
+    open.pop_back();
+    if (func == nullptr || !seen.insert(func->name).second ||
+        draft.schedule_of(func->name).compute.kind != schedule::Level::Kind::Inline)
+      continue;
+    bool suits = !func->has_updates();
+    ir::for_each_node(func->stages[0].values, [&](const Expr& e) {
+      suits = suits && e.op() != Op::Print && e.op() != Op::StrictFloat;
+      if (e.op() == Op::Call) open.push_back(e->name);
+    });
+    if (!suits) return false;
+  }
+  return true;
 }
 
 }  // namespace bromide::autoschedule

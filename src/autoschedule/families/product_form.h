@@ -21,6 +21,8 @@ class ProductForm {
   bool describe(const Shape& shape, analysis::Estimator& estimate);
   /// The Func's dimensions, in the order of the host's memory.
   std::vector<int> result_order() const;
+  /// The Funcs and buffers that the kernel reads.
+  std::set<std::string> sources() const;
 
   const ir::Func func;
   Names vars;
@@ -45,5 +47,9 @@ class ProductForm {
   const Draft& draft_;
   analysis::Simplifier simplify_;
 };
+
+/// False if, left where it is, this or a producer could bring loops, printing or strict arithmetic
+/// into a product's kernel.
+bool suits_inlining(const Draft& draft, const std::string& name);
 
 }  // namespace bromide::autoschedule

@@ -56,6 +56,10 @@ class Planner {
   }
 
  private:
+  // A phone's has few registers, and allows large blocks only to kernels that use still fewer.
+  bool is_small_gpu() const {
+    return device_.dialect == ir::Dialect::OpenCL && device_.multiprocessors < 24;
+  }
   bool is_plain() const { return tiles_.core_warps == 0; }
   bool by_groups() const { return tiles_.core_warps == kGroupWarps; }
 
@@ -78,12 +82,13 @@ class Planner {
            tiles_.down *= 2) {
         const int columns = tiles_.width / tiles_.across;
         const int rows = tiles_.height / tiles_.down;
-        if (tiles_.accumulators() > 128 ||
+        if (tiles_.accumulators() > (is_small_gpu() ? 32 : 128) ||
             (!by_groups() && std::max(columns, rows) > 2 * std::min(columns, rows)))
           continue;
         for (tiles_.deep = 1; tiles_.deep <= 8; tiles_.deep *= 2) {
           const int threads = tiles_.threads();
-          if (threads >= 64 && threads <= std::min(kMostThreads, device_.max_block_threads))
+          if (threads >= 64 && threads <= std::min(kMostThreads / (is_small_gpu() ? 2 : 1),
+                                                   device_.max_block_threads))
             try_steps();
         }
       }

@@ -5,6 +5,7 @@
 
 #include "analysis/calls.h"
 #include "autoschedule/structure.h"
+#include "rewrite/edit.h"
 
 namespace bromide::autoschedule {
 namespace {
@@ -152,6 +153,11 @@ class CpuProduct {
     draft_.at(total).call("compute_at", {host.name, tile});
     for (const int stage : {0, 1}) write_tile(draft_.at(total, stage), stage);
     write_panel(total, down[0]);
+    // Every panel reads the rows again, and a boundary condition would slow many tiles.
+    for (const Expr& call : analysis::calls_in({&form_.factors[1], 1})) {
+      if (draft_.pipeline().find_func(call->name) != nullptr && !draft_.is_settled(call->name))
+        draft_.at(call->name).call("compute_root");
+    }
   }
 
   // A loop of its own for each vector lets the C compiler keep all the sums in registers.
@@ -184,7 +190,7 @@ class CpuProduct {
     }
     Draft::Writer writer = draft_.at(panel);
     writer.call("compute_at", {form_.host.name, task});
-    if (order.size() > 1) writer.call("reorder_storage", order);
+    if (order != rewrite::var_names(draft_.func(panel))) writer.call("reorder_storage", order);
     writer.reorder(order).call("vectorize", {writer.split(order[0], "lane", lanes_)});
     draft_.settle(panel);
   }

@@ -101,11 +101,21 @@ class Reader {
     }
   }
 
+  // Results in one tile must have the same terms. A condition that the stores share is a tail's.
+  bool limits_terms(const Loop& loop) const {
+    const std::vector<Expr>& guards = sites_[1].guards;
+    const std::vector<Expr>& tails = sites_[2].guards;
+    return std::any_of(guards.begin(), guards.end(), [&](const Expr& guard) {
+      return std::find(tails.begin(), tails.end(), guard) == tails.end() &&
+             ir::uses_var(guard, loop.var->name);
+    });
+  }
+
   // The columns take the innermost loop that only one factor uses.
   void divide_loops(const Axis& points, std::array<Expr, 2> factors) {
     for (const Loop& loop : points) {
       const bool in_first = ir::uses_var(factors[0], loop.var->name);
-      if (in_first == ir::uses_var(factors[1], loop.var->name)) {
+      if (in_first == ir::uses_var(factors[1], loop.var->name) || limits_terms(loop)) {
         nest_.batch.push_back(loop);
         continue;
       }
@@ -132,10 +142,7 @@ class Reader {
   void add_guard(const Expr& guard) {
     const bool on[] = {uses_any(guard, nest_.operands[kRows].side),
                        uses_any(guard, nest_.operands[kColumns].side)};
-    const std::vector<Expr>& of_stores = sites_[2].guards;
-    const bool is_tail = std::find(of_stores.begin(), of_stores.end(), guard) != of_stores.end();
-    if ((on[kRows] || on[kColumns]) && (!is_tail || (on[kRows] && on[kColumns])))
-      refuse("its domain has a condition on the result's coordinates");
+    if (on[kRows] && on[kColumns]) refuse("it has a loop fused from rows and columns");
     for (const int side : {kRows, kColumns}) {
       if (!on[1 - side]) nest_.operands[side].conditions.push_back(guard);
     }

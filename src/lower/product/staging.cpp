@@ -23,7 +23,9 @@ Staging::Staging(Frame& frame, int side, Cores cores, bool may_use_boxes)
   const int along_side = run_along(frame.sides[side]);
   is_read_along_terms_ = along_terms > along_side || frame.sides[side].loops.empty();
   width_ = std::max(is_read_along_terms_ ? along_terms : along_side, 1);
-  const bool may_copy = frame.has_capability(80) && operand_.value.op() == ir::Op::Load;
+  // A copy's address is worked out even where the element does not exist.
+  const bool may_copy = frame.has_capability(80) && operand_.value.op() == ir::Op::Load &&
+                        !operand_.value[0]->reads_memory;
   const bool transposes =
       is_read_along_terms_ && cores == Cores::Plain && (frame.tiles.transposes || width_ == 1);
   is_stored_along_terms_ = is_read_along_terms_ && !transposes;
