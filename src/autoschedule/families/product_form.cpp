@@ -19,6 +19,18 @@ using ir::Op;
 constexpr int64_t kShortestSide = 8, kFewestResults = 256, kFewestTerms = 16;
 constexpr int kMostInlinedLayers = 6, kMostLightOperations = 4;
 
+// Its neighbours come from scattered places, so only a stored copy can be read by vectors.
+bool gathers_rows(const ir::Func& func) {
+  bool gathers = false;
+  for (const Expr& call : analysis::calls_in(func.stages[0].values)) {
+    ir::for_each_node(call->args, [&](const Expr& e) {
+      gathers = gathers || ((e.op() == Op::Div || e.op() == Op::Mod) && func.rank() > 0 &&
+                            ir::uses_var(e, func.dims[0].var));
+    });
+  }
+  return gathers;
+}
+
 // One read and a little arithmetic, such as padding, a conversion or a clamp.
 bool is_light(const ir::Func& func) {
   int reads = 0;
@@ -30,7 +42,7 @@ bool is_light(const ir::Func& func) {
       operations += e.op() >= Op::Sqrt || e.op() == Op::Div ? kMostLightOperations + 1 : 1;
     }
   });
-  return reads <= 1 && operations <= kMostLightOperations;
+  return reads <= 1 && operations <= kMostLightOperations && !gathers_rows(func);
 }
 
 bool is_bare(const Expr& e, bool may_widen) {
@@ -239,7 +251,7 @@ bool suits_inlining(const Draft& draft, const std::string& name) {
     if (func == nullptr || !seen.insert(func->name).second ||
         draft.schedule_of(func->name).compute.kind != schedule::Level::Kind::Inline)
       continue;
-    bool suits = !func->has_updates();
+    bool suits = !func->has_updates() && !gathers_rows(*func);
     ir::for_each_node(func->stages[0].values, [&](const Expr& e) {
       suits = suits && e.op() != Op::Print && e.op() != Op::StrictFloat;
       if (e.op() == Op::Call) open.push_back(e->name);

@@ -48,8 +48,8 @@ class ProductForm {
   analysis::Simplifier simplify_;
 };
 
-/// False if, left where it is, this or a producer could bring loops, printing or strict arithmetic
-/// into a product's kernel.
+/// False if, left where it is, this or a producer could bring loops, printing, strict arithmetic or
+/// scattered reads into a product's kernel.
 bool suits_inlining(const Draft& draft, const std::string& name);
 
 }  // namespace bromide::autoschedule

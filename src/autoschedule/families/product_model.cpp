@@ -144,7 +144,7 @@ class Planner {
         is_plain() && operand.runs_along_terms && (tiles_.transposes || operand.run == 1);
     const int run = turns && may_copy && tiles_.stages > 2 ? 1 : operand.run;
     const double runs =
-        tiles_.has_bulk_copies ? 0 : ceil_div(side * tiles_.depth / run, tiles_.threads());
+        tiles_.has_bulk_copies ? 0 : ceil_div(side * tiles_.depth, run * tiles_.threads());
     const bool is_copied = may_copy && run * shape_.element_bytes >= 4 && (!turns || run == 1);
     work.copies += runs * (is_copied ? 1 : turns ? (1 + run) / 2.0 : 1.5);
     work.held += runs * (is_copied ? 0.5 : 1 + std::max(run * shape_.element_bytes / 4, 1));
