@@ -72,7 +72,8 @@ TEST_F(TuneCommand, WhatWinsIsUsedUnaskedHereAndWhereItIsImported) {
   succeed(
       "bromide schedule box.pipe | cmp - won.sched && bromide bench box.pipe --check --seconds "
       "0.01");
-  EXPECT_HAS(succeed("bromide records list"), "  box, sizes 258 130 256 128");
+  // Stored records are found by this hash, so it must never change.
+  EXPECT_HAS(succeed("bromide records list"), "9558d918353c142f  box, sizes 258 130 256 128");
   const std::string lines = succeed("bromide records export | tee all.jsonl");
   for (const std::string& name : {folder.path(), std::string("box"), std::string("\"rows\"")})
     EXPECT_EQ(lines.find(name), std::string::npos) << name;

@@ -79,13 +79,13 @@ void train_on_records(const Request& request) {
       print("  Too few kernels to test a model on. Tune more pipelines.\n");
       continue;
     }
-    print(concat("  On ", result.kernels, " kernels of ", result.workloads,
-                 result.workloads == 1 ? " pipeline" : " pipelines",
-                 ", each left out of training in turn:\n",
-                 quality_text("analytic", result.analytic),
-                 quality_text("learned ", result.learned),
-                 result.is_kept ? "  The autoscheduler now uses the learned model.\n"
-                                : "  The learned model is no better, so it is not used.\n"));
+    print(concat(
+        "  On ", result.kernels, " kernels of ", result.workloads,
+        result.workloads == 1 ? " pipeline" : " pipelines",
+        ", each left out of training in turn:\n", quality_text("analytic", result.analytic),
+        quality_text("learned ", result.learned),
+        result.is_kept ? "  The autoscheduler now uses the learned model.\n"
+                       : "  The learned model is not better on both counts, so it is not used.\n"));
   }
 }
 

@@ -15,14 +15,14 @@ constexpr int kApplicationId = 0x42725475;
 
 // A record is its `line`. The other columns only find it, apart from `confirmed` and `label`.
 constexpr const char* kSchema[] = {
-    "CREATE TABLE records (id TEXT NOT NULL UNIQUE, device TEXT NOT NULL, family TEXT NOT NULL, "
-    "decision TEXT NOT NULL, structure TEXT NOT NULL, size_class TEXT NOT NULL, "
-    "us_per_point REAL NOT NULL, confirmed INTEGER NOT NULL, label TEXT NOT NULL, line TEXT NOT "
-    "NULL)",
+    R"(CREATE TABLE records (id TEXT NOT NULL UNIQUE, device TEXT NOT NULL, family TEXT NOT NULL,
+         decision TEXT NOT NULL, structure TEXT NOT NULL, size_class TEXT NOT NULL,
+         us_per_point REAL NOT NULL, confirmed INTEGER NOT NULL, label TEXT NOT NULL,
+         line TEXT NOT NULL))",
     "CREATE INDEX by_question ON records (structure, decision, confirmed)",
     "CREATE INDEX winners ON records (family) WHERE confirmed = 1",
-    "CREATE TABLE corrections (device TEXT NOT NULL, family TEXT NOT NULL, decision TEXT NOT NULL, "
-    "trees TEXT NOT NULL, PRIMARY KEY (device, family, decision))",
+    R"(CREATE TABLE corrections (device TEXT NOT NULL, family TEXT NOT NULL, decision TEXT NOT NULL,
+         trees TEXT NOT NULL, PRIMARY KEY (device, family, decision)))",
     "CREATE TABLE stamp (value TEXT NOT NULL)",
     "INSERT INTO stamp VALUES ('')"};
 

@@ -16,6 +16,7 @@ constexpr size_t kFewestOfAKernel = 4, kFewestToJudge = 8, kMostFolds = 20;
 constexpr double kNoise = 1.03;
 // A spill or a cliff can make a kernel ten times slower. How much slower is of no interest.
 constexpr double kLargestSurprise = 0.5;
+constexpr float kLargestStep = 0.08F;
 
 std::vector<Records> by_kernel(const Records& records, size_t fewest) {
   std::map<std::pair<uint64_t, std::vector<int64_t>>, Records> groups;
@@ -49,6 +50,21 @@ double trust_in_predictions(const std::vector<Records>& kernels) {
     }
   }
   return std::clamp(together / alone, 0.3, 1.0);
+}
+
+// An error that all of a kernel's alternatives share changes no order, and so is none.
+std::vector<float> errors_within(const std::vector<Records>& kernels,
+                                 const std::vector<float>& labels, const float* outputs) {
+  std::vector<float> errors;
+  for (const Records& kernel : kernels) {
+    const size_t first = errors.size(), end = first + kernel.size();
+    float shared = 0;
+    for (size_t i = first; i < end; ++i)
+      shared += (outputs[i] - labels[i]) / static_cast<float>(kernel.size());
+    for (size_t i = first; i < end; ++i)
+      errors.push_back(std::clamp(outputs[i] - labels[i] - shared, -kLargestStep, kLargestStep));
+  }
+  return errors;
 }
 
 // Sums over kernels, each weighted by its best time.
@@ -141,7 +157,8 @@ std::optional<Correction> train_correction(Records records) {
     }
   }
   if (labels.size() < kFewestRecords) return std::nullopt;
-  correction.trees = boost_trees(rows, labels, weights);
+  correction.trees = boost_trees(
+      rows, weights, [&](const float* outputs) { return errors_within(kernels, labels, outputs); });
   return correction;
 }
 

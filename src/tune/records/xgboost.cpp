@@ -14,7 +14,7 @@
 namespace bromide::tune {
 namespace {
 
-constexpr int kRounds = 120;
+constexpr int kRounds = 150;
 // Small trees on a part of the features carry over best to kernels of other kinds.
 constexpr const char* kParameters[][2] = {{"objective", "reg:squarederror"},
                                           {"base_score", "0"},
@@ -45,11 +45,11 @@ struct Library {
     };
     find(last_error, "XGBGetLastError");
     find(make_matrix, "XGDMatrixCreateFromMat");
-    find(set_column, "XGDMatrixSetFloatInfo");
     find(free_matrix, "XGDMatrixFree");
     find(make_booster, "XGBoosterCreate");
     find(set_parameter, "XGBoosterSetParam");
-    find(add_tree, "XGBoosterUpdateOneIter");
+    find(predict, "XGBoosterPredict");
+    find(add_tree, "XGBoosterBoostOneIter");
     find(dump, "XGBoosterDumpModelEx");
     find(free_booster, "XGBoosterFree");
   }
@@ -61,11 +61,11 @@ struct Library {
   std::string problem;
   const char* (*last_error)();
   int (*make_matrix)(const float*, uint64_t, uint64_t, float, void**);
-  int (*set_column)(void*, const char*, const float*, uint64_t);
   int (*free_matrix)(void*);
   int (*make_booster)(void* const*, uint64_t, void**);
   int (*set_parameter)(void*, const char*, const char*);
-  int (*add_tree)(void*, int, void*);
+  int (*predict)(void*, void*, int, unsigned, int, uint64_t*, const float**);
+  int (*add_tree)(void*, void*, float*, float*, uint64_t);
   int (*dump)(void*, const char*, int, const char*, uint64_t*, const char***);
   int (*free_booster)(void*);
 };
@@ -79,24 +79,30 @@ const Library& library() {
 
 const std::string& why_no_xgboost() { return library().problem; }
 
-std::vector<Correction::Tree> boost_trees(const std::vector<float>& rows,
-                                          const std::vector<float>& labels,
-                                          const std::vector<float>& weights) {
+std::vector<Correction::Tree> boost_trees(
+    const std::vector<float>& rows, const std::vector<float>& weights,
+    FunctionRef<std::vector<float>(const float* outputs)> errors_of) {
   const Library& xgb = library();
   if (!xgb.problem.empty()) throw Error(xgb.problem);
   using Owner = std::unique_ptr<void, int (*)(void*)>;
   void* matrix = nullptr;
-  xgb.check(xgb.make_matrix(rows.data(), labels.size(), rows.size() / labels.size(), NAN, &matrix));
+  xgb.check(
+      xgb.make_matrix(rows.data(), weights.size(), rows.size() / weights.size(), NAN, &matrix));
   const Owner matrix_owner(matrix, xgb.free_matrix);
-  xgb.check(xgb.set_column(matrix, "label", labels.data(), labels.size()));
-  xgb.check(xgb.set_column(matrix, "weight", weights.data(), weights.size()));
   void* booster = nullptr;
   xgb.check(xgb.make_booster(&matrix, 1, &booster));
   const Owner booster_owner(booster, xgb.free_booster);
   for (const auto& [name, value] : kParameters) xgb.check(xgb.set_parameter(booster, name, value));
-  for (int round = 0; round < kRounds; ++round) xgb.check(xgb.add_tree(booster, round, matrix));
-
   uint64_t count = 0;
+  std::vector<float> curvatures = weights;
+  for (int round = 0; round < kRounds; ++round) {
+    const float* outputs = nullptr;
+    xgb.check(xgb.predict(booster, matrix, 1, 0, 1, &count, &outputs));
+    std::vector<float> slopes = errors_of(outputs);
+    for (size_t i = 0; i < slopes.size(); ++i) slopes[i] *= weights[i];
+    xgb.check(xgb.add_tree(booster, matrix, slopes.data(), curvatures.data(), slopes.size()));
+  }
+
   const char** dumps = nullptr;
   xgb.check(xgb.dump(booster, "", 0, "json", &count, &dumps));
   std::vector<Correction::Tree> trees;

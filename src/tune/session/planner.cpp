@@ -108,9 +108,13 @@ void Planner::recall() {
   const auto replay = [&](const Record& record) {
     urgent_.push_back(recipe_for(Purpose::Outline, {}, std::make_shared<Replay>(record.parts)));
   };
-  for (size_t i = 0; i < own.size(); ++i) {
-    if (i < kMostRecalled && own[i].has_time()) replay(own[i]);
-    outlines_.rule_out(own[i].parts);
+  std::set<Answer> fusions;
+  for (const Record& record : own) {
+    const auto fusion = std::ranges::find(record.parts, "fusion", &Setting::decision);
+    if (fusions.size() < kMostRecalled && record.has_time() &&
+        fusions.insert(fusion != record.parts.end() ? fusion->answer : Answer()).second)
+      replay(record);
+    outlines_.rule_out(record.parts);
   }
   for (size_t i = 0; i < std::min(foreign.size(), kMostForeignSeeds); ++i) replay(foreign[i]);
 }

@@ -42,12 +42,25 @@ bool Site::note_time(const Answer& answer, double us_per_point) {
   Known& known = known_[answer];
   const bool is_news =
       known.samples.empty() && !(std::fabs(known.us_per_point / us_per_point - 1) < 0.1);
+  if (known.samples.empty() && known.us_per_point > 0 && std::isfinite(known.us_per_point) &&
+      !std::exchange(is_calibrated_, true))
+    scale_history(us_per_point / known.us_per_point);
   known.samples.insert(std::upper_bound(known.samples.begin(), known.samples.end(), us_per_point),
                        us_per_point);
   const size_t count = known.samples.size();
   known.us_per_point = (known.samples[count / 2] + known.samples[(count - 1) / 2]) / 2;
   update(answer);
   return is_news;
+}
+
+// Another driver, clock or input makes all the old times differ alike.
+void Site::scale_history(double factor) {
+  for (auto& [answer, known] : known_) {
+    if (!known.samples.empty()) continue;
+    known.us_per_point *= factor;
+    if (const std::optional<size_t> point = point_of(answer))
+      search_->tell(*point, known.us_per_point);
+  }
 }
 
 void Site::note_failure(const Answer& answer) {

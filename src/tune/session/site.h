@@ -52,6 +52,7 @@ class Site {
 
   std::optional<size_t> point_of(const Answer& answer) const;
   void update(const Answer& answer);
+  void scale_history(double factor);
   void seed_from_history();
 
   autoschedule::Question question_;
@@ -59,6 +60,7 @@ class Site {
   std::map<Answer, Known> known_;
   const Answer* best_ = nullptr;
   int resumed_ = 0;
+  bool is_calibrated_ = false;
   std::shared_ptr<const Alternatives> alternatives_;
   std::map<autoschedule::Values, size_t> points_;
   std::optional<Search> search_;
