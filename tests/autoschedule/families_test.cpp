@@ -44,6 +44,13 @@ const Case kCases[] = {
      {{32, 23, 5}, {32, 16, 3}},
      "gpu_product",
      2},
+    {"short_product_of_a_stencil",
+     "input a: f32[32, w, h]; input b: f32[64, 32]; output out[64, w - 2, h]\n"
+     "estimate w = 512, h = 512; domain r(0, 32)\n"
+     "blur(c, x, y) = a(c, x, y) + 2 * a(c, x + 1, y) + a(c, x + 2, y)\n"
+     "out(m, x, y) = sum(b(m, r) * blur(r, x, y))",
+     {{32, 13, 5}, {64, 32}},
+     "in"},
     {"convolution_of_many_channels",
      "input a: f32[64, 9, 11, n]; input b: f32[64, 64, 3, 3]; output out[64, 7, 9, n]\n"
      "estimate n = 1000; domain r(0, 64, 0, 3, 0, 3)\n"
