@@ -5,8 +5,8 @@
 #   bench/halide/build.sh [FOLDER]      CAPABILITY=90 names the GPU that Bromide compiles for.
 #                                       DEVICE=cpu takes the CPU schedules, for this machine.
 #
-# A compile time is the CPU time, user and system, of the generator with its children, at best
-# of ROUNDS runs (default 3).
+# A compile time is that of the generator with its children, at best of ROUNDS runs (default 3), both
+# as CPU time, user and system, and as elapsed time, which needs an idle machine.
 # Halide's covers lowering, LLVM for the host code, and PTX. It leaves out Halide's runtime, and the
 # driver's compilation of the PTX, which shows in the first call. Bromide's covers lowering, NVRTC
 # down to machine code, and the C compiler for the entry function, with an empty cache.
@@ -28,11 +28,11 @@ theirs=$peer/bench${DEVICE:-}
 ours=$build/halide-bench${DEVICE:-}
 mkdir -p "$out" "$theirs" "$ours"
 
-# seconds COMMAND...: prints the command's CPU seconds.
+# seconds COMMAND...: prints the command's CPU seconds, and those that elapsed.
 seconds() {
-  local TIMEFORMAT='%U %S' spent
+  local TIMEFORMAT='%U %S %R' spent
   spent=$({ time "$@" >&3 2>&3; } 3>&2 2>&1) || return
-  awk '{ print $1 + $2 }' <<<"$spent"
+  awk '{ print $1 + $2, $3 }' <<<"$spent"
 }
 
 # The two take turns, so that both meet the same load, and each keeps its best.
@@ -43,8 +43,8 @@ for name in "${workloads[@]}"; do
     BROMIDE_CACHE=off seconds "$build/bin/example_generators" -g "$name" -o "$ours" \
       -e static_library "target=$bromide_target"
   done | awk -v name="$name" '
-    NR < 3 || $1 < best[NR % 2] { best[NR % 2] = $1 }
-    END { print name, best[1], best[0] }'
+    { for (i = 1; i <= 2; ++i) if (NR < 3 || $i < best[i, NR % 2]) best[i, NR % 2] = $i }
+    END { print name, best[1, 1], best[1, 0], best[2, 1], best[2, 0] }'
 done | tee "$out/compile_seconds.txt"
 
 [[ -f $theirs/runtime.a ]] || "$peer/generators" -r runtime -o "$theirs" "target=$halide_target"
