@@ -4,6 +4,7 @@
 import argparse
 import json
 import math
+import random
 import subprocess
 import sys
 import tempfile
@@ -30,15 +31,42 @@ EXPERT_ON_H200 = {
 }
 # Pipelines of other kinds, for which no expert's schedule is known.
 ASSORTED = ["demosaic", "lanczos", "pyramid_blend", "stereo", "softmax", "separable_conv"]
+# `slice` again, with the channels of each pixel side by side in its input and its output.
+INTERLEAVED = "slice_interleaved"
+
+
+def write_picture(path: Path, width: int, height: int) -> None:
+    """Waves and a little noise, as a PPM file, which is interleaved."""
+    noise = random.Random(1)
+    waves = [[128 + 56 * math.sin(19 * x / width + c) for x in range(width)] for c in range(3)]
+    lines = [
+        [bytes(int(v + noise.uniform(-7, 7)) for v in wave) for _ in range(7)] for wave in waves
+    ]
+    with path.open("wb") as file:
+        file.write(f"P6 {width} {height} 255\n".encode())
+        row = bytearray(3 * width)
+        for y in range(height):
+            for c in range(3):
+                lift = int(56 * math.cos(23 * y / height + 2 * c))
+                row[c::3] = lines[c][y % 7].translate(bytes((v + lift) % 256 for v in range(256)))
+            file.write(row)
+
+
+def arguments_for(name: str, folder: Path) -> list[str]:
+    if name != INTERLEAVED:
+        return [str(ROOT / "examples" / f"{name}.pipe")]
+    promises = "out.dim(0).set_stride(3)\nout.dim(2).set_stride(1)\n"
+    (folder / "slice.pipe").write_text((ROOT / "examples/slice.pipe").read_text() + promises)
+    write_picture(folder / "image.ppm", 4032, 3024)
+    return [str(folder / "slice.pipe"), "-i", f"image={folder / 'image.ppm'}"]
 
 
 def bench(bromide: str, name: str, target: str, *options: str) -> tuple[float, str]:
     """Returns the time in microseconds, or NaN on failure, and what the command printed."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
-        pipeline = ROOT / "examples" / f"{name}.pipe"
-        command = [bromide, "bench", str(pipeline), "--target", target, "--report", str(report)]
-        command += ["--db", "off"]
+        command = [bromide, "bench", *arguments_for(name, Path(folder)), "--target", target]
+        command += ["--report", str(report), "--db", "off"]
         done = subprocess.run([*command, *options], capture_output=True, text=True, check=False)
         time = json.loads(report.read_text())["us_per_run"] if done.returncode == 0 else math.nan
     return float(time), done.stdout + done.stderr
@@ -46,7 +74,7 @@ def bench(bromide: str, name: str, target: str, *options: str) -> tuple[float, s
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=[*EXPERT_ON_H200, *ASSORTED])
+    parser.add_argument("workloads", nargs="*", default=[*EXPERT_ON_H200, *ASSORTED, INTERLEAVED])
     parser.add_argument("--bromide", default=str(ROOT / "build/release/bin/bromide"))
     parser.add_argument("--target", default="cuda")
     parser.add_argument("--no-check", action="store_true", help="skip the reference evaluator")

@@ -10,6 +10,7 @@
 #include "compile/driver.h"
 #include "compile/inspect.h"
 #include "ir/digest.h"
+#include "ir/promised_order.h"
 #include "plugins/registry.h"
 #include "reference/evaluate.h"
 #include "runtime/bundle_file.h"
@@ -354,12 +355,17 @@ std::vector<RawBuffer> Jit::allocate_outputs(CallArguments arguments,
   const rt::Bundle& interface = state_->interface;
   const auto regions =
       rt::output_regions(interface.arguments, interface.output_shapes, arguments, extents);
+  std::vector<std::vector<int>> orders;
+  for (const ir::Output& output : pipeline().outputs) {
+    orders.insert(orders.end(), pipeline().find_func(output.func)->tuple_size(),
+                  ir::promised_order(output.dims));
+  }
   std::vector<RawBuffer> outputs;
   for (const std::vector<Dimension>& region : regions) {
     std::vector<int> sizes;
     for (const Dimension& dim : region) sizes.push_back(dim.extent);
     const size_t position = interface.arguments.size() - regions.size() + outputs.size();
-    RawBuffer output(interface.arguments[position].type, sizes);
+    RawBuffer output(interface.arguments[position].type, sizes, orders[outputs.size()]);
     for (int d = 0; d < output.dimensions(); ++d) output = output.translated(d, region[d].min);
     outputs.push_back(std::move(output));
   }

@@ -2,6 +2,7 @@
 
 #include <bromide/error.h>
 
+#include "ir/promised_order.h"
 #include "ir/visit.h"
 #include "support/check.h"
 #include "support/text.h"
@@ -238,7 +239,7 @@ std::vector<RawBuffer> allocate_outputs(const ir::Pipeline& pipeline, const Argu
     for (const Dimension& dim : region) extents.push_back(dim.extent);
     const ir::Func& func = *env.funcs.at(output.func);
     for (int element = 0; element < func.tuple_size(); ++element) {
-      RawBuffer buffer(func.type(element), extents);
+      RawBuffer buffer(func.type(element), extents, ir::promised_order(output.dims));
       for (int d = 0; d < func.rank(); ++d) buffer = buffer.translated(d, region[d].min);
       env.shapes.emplace(func.name, buffer.shape());
       buffers.push_back(std::move(buffer));

@@ -119,6 +119,14 @@ TEST_F(Command, TheCallerChoosesAnOpenSize) {
   EXPECT_EQ(load_image(file("f.png")).width(), 7);
 }
 
+TEST_F(Command, AnOutputGetsTheLayoutThatItIsPromised) {
+  write("rgb.pipe", "output f[7 stride 3, 2, 3 stride 1]\nf(x, y, c) = u8(x + 10 * y + 100 * c)");
+  for (const char* target : {"cpu", "reference"}) {
+    succeed_line(concat("run rgb.pipe -o f.png --target ", target));
+    EXPECT_EQ(Buffer<uint8_t>(load_image(file("f.png")))(5, 1, 2), 215);
+  }
+}
+
 TEST_F(Command, FailsWithAReasonAndKeepsOldFiles) {
   write("typo.pipe", "output f[3]\nf(x) = x +* 2\n");
   write("shift.pipe", "input a: f32[w, h]\noutput f[w, h]\nf(x, y) = a(x + 1, y)\n");

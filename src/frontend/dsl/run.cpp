@@ -104,11 +104,7 @@ size_t count_buffers(const ir::Pipeline& pipeline) {
 // Dense, and interleaved if the promised strides say so.
 RawBuffer allocate(Type type, const std::vector<int>& extents,
                    const std::vector<ir::BufferDim>& dims) {
-  std::vector<int> order(dims.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {},
-                    [&](int dim) { return std::pair(ir::as_int(dims[dim].stride) != 1, dim); });
-  return {type, extents, order};
+  return {type, extents, ir::promised_order(dims)};
 }
 
 void check_rank(const ir::Output& output, size_t given) {
