@@ -6,10 +6,12 @@
 #include "analysis/reduction.h"
 #include "autoschedule/families/host.h"
 #include "autoschedule/families/reduce.h"
+#include "autoschedule/operation_cost.h"
 #include "autoschedule/sizes.h"
 #include "autoschedule/structure.h"
 #include "ir/build.h"
 #include "rewrite/factor_stencil.h"
+#include "rewrite/fold_table.h"
 #include "rewrite/hoist_interpolation.h"
 #include "rewrite/inline_updates.h"
 #include "rewrite/join.h"
@@ -25,6 +27,8 @@ constexpr int64_t kMostExpandedSteps = 81;
 constexpr int64_t kMostExpandedNodes = 6000;
 constexpr int64_t kFewestLoopSteps = 9;
 constexpr int kWidestTuple = 8;
+constexpr int64_t kLargestFoldedTable = 1024;
+constexpr double kCheapestFoldedTable = 16;  // operations for each point
 
 // Whether each step reads a whole image that is made for that step alone.
 bool reads_volume(const ir::Pipeline& pipeline, const ir::Func& func) {
@@ -77,6 +81,62 @@ VolumeLoops expand_short_updates(Draft& draft, VolumeLoops volume_loops) {
     draft.at(name).call("inline_updates");
   }
   return last;
+}
+
+// Only tables that data indexes: unrolling folds the others.
+Names costly_tables(const Draft& draft) {
+  std::set<std::string> looked_up;
+  for (const ir::Func& func : draft.pipeline().funcs) {
+    for (const ir::Definition& stage : func.stages) {
+      for (const Expr& call : analysis::calls_in(ir::expressions_of(stage))) {
+        const auto is_data = [](const Expr& at) { return at->reads_memory; };
+        if (std::any_of(call->args.begin(), call->args.end(), is_data))
+          looked_up.insert(call->name);
+      }
+    }
+  }
+  Names tables;
+  for (const std::string& name : draft.open_funcs()) {
+    if (!looked_up.contains(name)) continue;
+    const ir::Func& func = draft.func(name);
+    double cost = 0;
+    bool reads = false;
+    ir::for_each_node(func.stages[0].values, [&](const Expr& e) {
+      cost += operation_cost(e, draft.options.device.is_gpu());
+      reads = reads || e.op() == ir::Op::Call;
+    });
+    if (cost >= kCheapestFoldedTable && !reads &&
+        rewrite::is_constant_func(draft.pipeline(), func) &&
+        draft.pipeline().find_output(name) == nullptr && draft.may_reorder_floats(name))
+      tables.push_back(name);
+  }
+  return tables;
+}
+
+// OpenCL's constant memory is slow where neighbouring threads read different places.
+void fold_tables(Draft& draft) {
+  const Names tables =
+      draft.options.device.dialect == ir::Dialect::OpenCL ? Names{} : costly_tables(draft);
+  if (tables.empty()) return;
+  const auto regions = exact_regions(with_promises_applied(draft.pipeline()));
+  for (const std::string& name : tables) {
+    if (!regions.contains(name)) continue;
+    std::vector<std::vector<int64_t>> bounds;
+    int64_t points = 1;
+    for (const analysis::Interval& side : regions.at(name)) {
+      const auto first = ir::as_int(side.lo);
+      const auto last = ir::as_int(side.hi);
+      const int64_t extent = first && last ? *last - *first + 1 : 0;
+      points = std::clamp<int64_t>(points * extent, 0, kLargestFoldedTable + 1);
+      bounds.push_back({first.value_or(0), extent});
+    }
+    if (points == 0 || points > kLargestFoldedTable ||
+        !draft.choices.agree(about(draft.func(name), "fold_table"), true))
+      continue;
+    for (size_t d = 0; d < bounds.size(); ++d)
+      draft.at(name).call("bound", {draft.func(name).dims[d].var}, bounds[d]);
+    draft.at(name).call("fold_table");
+  }
 }
 
 bool share_a_read(const ir::Func& a, const ir::Func& b) {
@@ -164,6 +224,7 @@ void simplify_arithmetic(Draft& draft) {
 VolumeLoops reshape_algorithm(Draft& draft, analysis::Estimator& estimate,
                               VolumeLoops volume_loops) {
   const VolumeLoops last = expand_short_updates(draft, volume_loops);
+  fold_tables(draft);
   merge_bins(draft);
   join_siblings(draft);
   split_reductions(draft, estimate);

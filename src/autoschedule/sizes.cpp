@@ -115,10 +115,15 @@ std::map<std::string, Shape> estimate_shapes(const ir::Pipeline& pipeline,
   for (const auto& [name, box] : numbers) {
     Shape& shape = shapes[name];
     const bool is_func = pipeline.find_func(name) != nullptr;
+    // The estimator does not know the tables that the schedule has made.
+    const ir::Constant* constant = pipeline.find_constant(name);
     for (int d = 0; d < std::ssize(box); ++d) {
-      const int64_t lo = is_func ? ir::as_int(box[d].lo).value_or(0) : estimate.min(name, d);
-      const int64_t extent =
-          is_func ? ir::as_int(box[d].hi).value_or(lo) - lo + 1 : estimate.extent(name, d);
+      const int64_t lo = is_func               ? ir::as_int(box[d].lo).value_or(0)
+                         : constant != nullptr ? constant->mins[d]
+                                               : estimate.min(name, d);
+      const int64_t extent = is_func               ? ir::as_int(box[d].hi).value_or(lo) - lo + 1
+                             : constant != nullptr ? constant->extents[d]
+                                                   : estimate.extent(name, d);
       const auto known = symbols.find(name);
       const bool is_fixed = known != symbols.end() && ir::as_int(known->second[d].lo) &&
                             ir::as_int(known->second[d].hi);

@@ -220,6 +220,16 @@ void BodyPrinter::print(const Stmt& s) {
     case StmtKind::Allocate: {
       const int64_t count = ir::as_int(s->exprs[0]).value_or(0);
       internal_check(count > 0, "a private array has no constant size");
+      if (s->exprs.size() > 1) {
+        const auto element = [](const Expr& e) {
+          return concat(static_cast<uint64_t>(*ir::as_int(e)), 'u');
+        };
+        arrays_[s->name].is_variable = false;
+        line(concat(dialect_.id == ir::Dialect::OpenCL ? "__constant " : "static const ",
+                    memory_type(s->type), ' ', declare(s->name), "[] = {",
+                    join(std::span(s->exprs).subspan(1), ", ", element), "};"));
+        return print(s->body[0]);
+      }
       arrays_[s->name].is_variable = count == 1;
       const char* aligned = dialect_.id == ir::Dialect::Cpu ? " __attribute__((aligned(64)))" : "";
       const bool is_struct = s->type.is_vector() && dialect_.id == ir::Dialect::Cuda;

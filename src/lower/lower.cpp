@@ -7,6 +7,7 @@
 #include "ir/build.h"
 #include "ir/print.h"
 #include "lower/cut_strips.h"
+#include "lower/embed_tables.h"
 #include "lower/host_code.h"
 #include "lower/passes.h"
 #include "lower/verify.h"
@@ -40,9 +41,9 @@ constexpr Pass kPasses[] = {
     {"flatten_storage", flatten_storage},
     {"unroll_loops", unroll_loops},
     {"forward_stores", forward_stores},
-    {"share_terms", share_terms},
     {"converge_shuffles", converge_shuffles},  // Needs the constant registers that unrolling makes.
     {"scalarize_arrays", scalarize_arrays},
+    {"share_terms", share_terms},  // Needs a tile's stores side by side.
     {"widen_registers", widen_registers},
     {"isolate_gathers", isolate_gathers},
     {"combine_accesses", combine_accesses},  // Needs the constant offsets that unrolling makes.
@@ -93,6 +94,7 @@ Lowered lower_variant(const ir::Pipeline& pipeline, const schedule::Variant& var
       options.dump(pass.name, program.body ? ir::to_string(program.body) : describe_funcs(program));
     if (program.body) verify(program.body, pass.name);
   }
+  embed_tables(program, pipeline.constants.size());
   return build_plan(program);
 }
 

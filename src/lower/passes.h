@@ -62,16 +62,16 @@ void unroll_loops(Program& program);
 ///   ...
 void forward_stores(Program& program);
 
-/// Regroups the sums, minima and maxima of an unrolled tile so that they have parts in common.
-///   f[0] = a + b + c; f[1] = b + c + d    =>    t = b + c; f[0] = a + t; f[1] = t + d
-void share_terms(Program& program);
-
 /// Makes all lanes of a group run each shuffle together, and on the same register.
 ///   if t < 30: g[t] = shuffle(f[1], t + 1)    =>    v = shuffle(f[1], t + 1); if t < 30: g[t] = v
 void converge_shuffles(Program& program);
 
 /// Makes a variable of each element of a private array that only constants index.
 void scalarize_arrays(Program& program);
+
+/// Regroups the sums, minima and maxima of an unrolled tile so that they have parts in common.
+///   f[0] = a + b + c; f[1] = b + c + d    =>    t = b + c; f[0] = a + t; f[1] = t + d
+void share_terms(Program& program);
 
 /// On GPUs, gives each narrow integer variable a whole register. Its upper bits are arbitrary, and
 /// are cut off only where they would matter.

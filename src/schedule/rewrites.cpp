@@ -5,6 +5,7 @@
 #include "ir/build.h"
 #include "rewrite/edit.h"
 #include "rewrite/factor_stencil.h"
+#include "rewrite/fold_table.h"
 #include "rewrite/hoist_interpolation.h"
 #include "rewrite/inline_updates.h"
 #include "rewrite/join.h"
@@ -257,6 +258,10 @@ std::vector<Method> rewrite_methods() {
       {"in", "[consumers...]", [](Invocation& call) { wrap(call, rewrite::Wrapper::Forward); }},
       {"clone_in", "consumers...", [](Invocation& call) { wrap(call, rewrite::Wrapper::Clone); }},
       {"inline_updates", "", inline_updates},
+      {"fold_table", "",
+       [](Invocation& call) {
+         rewrite::fold_table(call.scheduled.pipeline, std::string(call.func().name));
+       }},
       {"separate", "", separate},
       {"join", "sibling", join_sibling},
       {"merge_reduction", "", merge_reduction},

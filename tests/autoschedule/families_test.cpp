@@ -122,6 +122,23 @@ const Case kCases[] = {
      {{133, 21}},
      "merge_reduction",
      4},
+    {"tone_curve",
+     kImage +
+         "curve(v) = pow(v / 255.0, 2.2); out(x, y) = curve(clamp(i32(a(x, y) * 255), 0, 255))",
+     {{37, 19}},
+     "fold_table"},
+    {"long_chain",
+     "input a: f32[w, h]; output out[w, h]; estimate w = 4000, h = 4000\n"
+     "e = repeat_edge(a); domain r(-2, 5, -2, 5); let k = (r.x + 3) * (r.y + 4)\n"
+     "f(x, y) = sum(e(x + r.x, y + r.y) * k); g(x, y) = sum(f(x + r.x, y + r.y) * k)\n"
+     "m(x, y) = sum(g(x + r.x, y + r.y) * k); out(x, y) = sum(m(x + r.x, y + r.y) * k)",
+     {{133, 61}},
+     "march"},
+    {"box_filter",
+     kImage + "e = repeat_edge(a); domain r(-5, 11); down(x, y) = sum(e(x, y + r))\n"
+              "out(x, y) = maximum(down(x + r, y))",
+     {{133, 61}},
+     "share_terms"},
     {"cost_volume",
      kImage + "e = repeat_edge(a); domain k(-3, 7); domain s(0, 7, 0, 13)\n"
               "gap(x, y, i, j) = sqrt(abs(e(x, y) - e(x + i, y + j)))\n"

@@ -10,8 +10,9 @@ namespace {
 
 using ir::Op;
 
-constexpr const char* kCases[] = {"lanes/window",       "tiles/march_resampled", "tiles/march_shared",
-                                  "tiles/march_updated", "tiles/border_vectors",  "tiles/window_terms"};
+constexpr const char* kCases[] = {
+    "lanes/window",         "tiles/march_resampled", "tiles/march_shared", "tiles/march_updated",
+    "tiles/border_vectors", "tiles/window_terms",    "tiles/folded_tables"};
 
 std::string path_of(const char* name) { return concat("tests/lower/", name, ".pipe"); }
 
@@ -29,9 +30,8 @@ int count_nodes(const ir::Stmt& body, FunctionRef<bool(const ir::Expr&)> matches
 }
 
 int multiplications(const ir::Kernel& kernel) {
-  return count_nodes(kernel.body, [](const ir::Expr& e) {
-    return e.op() == Op::Mul && e.type() == Int(16);
-  });
+  return count_nodes(kernel.body,
+                     [](const ir::Expr& e) { return e.op() == Op::Mul && e.type() == Int(16); });
 }
 
 TEST(March, ComputesOnlyTheNewRowsAndKeepsTheRestInRegisters) {
@@ -59,9 +59,10 @@ TEST(Borders, LoadAndStoreWholeVectors) {
   ir::for_each_stmt(kernel_of("tiles/border_vectors").body, [&](const ir::Stmt& s) {
     if (s->kind != ir::StmtKind::If || s->body.size() < 2) return;
     ++borders;
-    EXPECT_GT(count_nodes(s->body[1], [](const ir::Expr& e) {
-      return e.op() == Op::Load && e.type().lanes() == 4;
-    }), 0);
+    EXPECT_GT(
+        count_nodes(s->body[1],
+                    [](const ir::Expr& e) { return e.op() == Op::Load && e.type().lanes() == 4; }),
+        0);
     EXPECT_GT(count_nodes(s->body[1], [](const ir::Expr& e) { return e.op() == Op::Pack; }), 0);
   });
   EXPECT_EQ(borders, 1);

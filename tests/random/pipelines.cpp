@@ -52,6 +52,9 @@ class PipelineWriter {
       declarations_ += "const taps: i16[5] = {1, -4, 6, 4, 300}\n";
       definitions_ += "table = repeat_edge(taps)\n";
       write_.callees.insert(write_.callees.begin(), {"table", 1, {Int(16)}});
+    } else if (dice_.chance(10)) {
+      definitions_ += "curve(x) = i16(x * x * x / 7 - x % 3 * x / 5)\ntable(x) = curve(x % 16)\n";
+      write_.callees.insert(write_.callees.begin(), {"table", 1, {Int(16)}});
     }
   }
 

@@ -1,5 +1,7 @@
 #include "random/rewrites.h"
 
+#include <set>
+
 #include "analysis/reduction.h"
 #include "rewrite/factor_stencil.h"
 #include "rewrite/hoist_interpolation.h"
@@ -25,14 +27,21 @@ ir::Schedule rewrite_at_random(ir::Pipeline& pipeline, Dice& dice, bool may_reor
   schedule::Scheduled scheduled = schedule::start(pipeline);
   ir::Schedule directives;
   const auto apply = [&](ir::Directive directive) {
-    if (directive.method != "inline_updates" && directive.method != "merge_reduction")
-      directive.result = concat("made", directives.size());
+    const std::set<std::string> in_place{"inline_updates", "merge_reduction", "bound",
+                                         "fold_table"};
+    if (!in_place.contains(directive.method)) directive.result = concat("made", directives.size());
     schedule::apply(scheduled, directives.emplace_back(std::move(directive)));
   };
   for (const ir::Func& func : pipeline.funcs) {
     const auto stencil = rewrite::separable_stencil_type(func);
     const std::string var = dice.pick({"x", "y"});
-    if (stencil && (may_reorder_floats || !stencil->is_float()) && dice.chance(70)) {
+    if (func.name == "curve" && dice.chance(70)) {
+      const auto number = [](int value) { return ir::DirectiveArg::of(ir::make_i32(value)); };
+      apply({.func = func.name,
+             .method = "bound",
+             .args = {ir::DirectiveArg::name("x"), number(0), number(16)}});
+      apply({.func = func.name, .method = "fold_table"});
+    } else if (stencil && (may_reorder_floats || !stencil->is_float()) && dice.chance(70)) {
       apply({.func = func.name, .method = "factor_stencil"});
     } else if (may_reorder_floats && rewrite::can_hoist_interpolation(func, var)) {
       apply({.func = func.name,

@@ -134,6 +134,34 @@ TEST(InlineUpdates, Refuses) {
                   "out(x, y) = undef(f32); out(x, y) += 1"});
 }
 
+TEST(FoldTable, KeepsTheAnswersOfRandomTables) {
+  for (uint64_t i = 0; i < seed_count(); ++i) {
+    Dice dice(i, 11);
+    const std::string type = dice.pick({"u8", "i16", "i32", "u64", "f16", "f32", "f64", "bool"});
+    const std::string value =
+        dice.pick({"x * x * 37 - y", "select(x > y, x / 3, y % 5)", "g(x + y) + g(x)",
+                   "weights(x % 3) * y", "sqrt(abs(x) * 64.0) + y", "popcount(x * 77) << y"});
+    const int first = dice.pick({-7, 0, 5});
+    const ir::Pipeline after = check_rule(
+        with_image("u8",
+                   concat("const weights: i32[3] = {5, -2, 9}\ng(x) = x * x\n", "f(x, y) = ", type,
+                          '(', value, ")\nout(x, y) = f(", first, " + i32(e(x, y)) % 16, y % 3)")),
+        concat("f.bound(x, ", first, ", 16).bound(y, 0, 3).fold_table()"), exact_seed(i));
+    EXPECT_EQ(after.constants.back().extents, (std::vector{16, 3}));
+  }
+}
+
+TEST(FoldTable, Refuses) {
+  expect_refused("f.bound(x, 0, 8).fold_table()", "no constant table",
+                 {"f(x) = x * k; out(x, y) = f(x % 8)", "f(x) = e(x, 0); out(x, y) = f(x % 8)",
+                  "g(x) = x + w; f(x) = g(x); out(x, y) = f(x % 8)",
+                  "f(x) = x; f(3) = 0; out(x, y) = f(x % 8)"});
+  expect_refused("f.fold_table()", "bound()", {"f(x) = x; out(x, y) = f(x % 8)"});
+  expect_refused("f.bound(x, 0, 4097).fold_table()", "bound()", {"f(x) = x; out(x, y) = f(x % 8)"});
+  expect_refused("f.bound(x, 0, 8).fold_table()", "reads beyond",
+                 {"const c: i32[2] = {1, 2}; f(x) = c(x); out(x, y) = f(x % 2)"});
+}
+
 TEST(FactorStencil, KeepsTheAnswersOfRandomOuterProducts) {
   for (uint64_t i = 0; i < seed_count(); ++i) {
     Dice dice(i, 0);
