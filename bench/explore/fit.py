@@ -25,7 +25,7 @@ KINDS = {
     "shared loads": (0.28, 0, 1.9),
     "repacked elements": (0.26, 0, 1.8),
     "stores": (0.44, 0, 3.3),
-    "shuffles": (0.9, 1, 2.3),
+    "shuffles": (0.5, 1, 2.3),
     "scatters": (1.7, 1.8, 50),
     "border elements": (2.2, 0, 7.5),
     "global wavefronts": (0, 1.2, 0),

@@ -28,8 +28,7 @@ class GpuCostModel final : public CostModel {
     for (RegisterTile tile : base_tiles(node, 5, has_reduction)) {
       for (const int lanes : {1, 2, 4, 8, 16}) {
         for (const int rows : {1, 2, 3, 4, 5, 6, 8, 10, 12, 16}) {
-          const bool is_unusual = rows == 3 || rows == 12 || (rows == 6 && !has_reduction) ||
-                                  (rows == 16 && (lanes > 1 || has_reduction));
+          const bool is_unusual = rows == 3 || rows >= 12 || (rows == 6 && !has_reduction);
           if (is_unusual && !is_wide_) continue;
           if (rows % 5 == 0 && (!has_reduction || !divides(node, tile.row_dim, rows))) continue;
           if (!fits(node, tile.lane_dim, lanes) || !fits(node, tile.row_dim, rows)) continue;
@@ -123,11 +122,12 @@ class GpuCostModel final : public CostModel {
         }))
       return {INFINITY};
     const KernelUsage usage = usage_of(places, phases, blocks);
+    // An estimate near the limit is too often beyond it.
+    const double most_registers = blocks.shape.is_in_lanes ? 200 : kMostThreadRegisters;
     // What would not fit a block's shared memory with room to spare goes to slower memory.
-    const bool fits =
-        blocks.bytes_stored <= 0.93 * block_shared_bytes(device_) &&
-        usage.registers <= std::min(kMostThreadRegisters, kRegisters / blocks.shape.size) &&
-        (!blocks.shape.is_in_lanes || usage.code_size <= kLargestWarpKernel);
+    const bool fits = blocks.bytes_stored <= 0.93 * block_shared_bytes(device_) &&
+                      usage.registers <= std::min(most_registers, kRegisters / blocks.shape.size) &&
+                      (!blocks.shape.is_in_lanes || usage.code_size <= kLargestWarpKernel);
     return fits ? predict(usage, device_) : Prediction{INFINITY};
   }
 

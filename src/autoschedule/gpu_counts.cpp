@@ -64,7 +64,7 @@ class WarpCounter {
            (loads.is_gather && !is_shared ? 2 : 0);
   }
 
-  // The border's version loads element by element, from clamped addresses.
+  // The border's version clamps each address, and fetches a repeated edge apart from its vector.
   void add_loads(const Loads& loads) {
     const int bytes = graph_[loads.producer].element_bytes[0];
     const double wavefronts =
@@ -77,9 +77,10 @@ class WarpCounter {
     }
     counts_[kGlobalLoads] += (1 - border_) * loads.vectors;
     counts_[loads.is_gather ? kGatherWavefronts : kGlobalWavefronts] += (1 - border_) * wavefronts;
-    counts_[kBorderElements] += border_ * loads.elements;
-    counts_[kBorderWavefronts] += border_ * loads.elements * wavefronts_of(loads, bytes);
-    counts_[kWorstBorderElements] += border_ > 0 ? loads.elements : 0;
+    const double at_border = std::min(loads.elements, loads.vectors * (work_.is_clamped ? 3 : 2));
+    counts_[kBorderElements] += border_ * at_border;
+    counts_[kBorderWavefronts] += border_ * at_border * wavefronts_of(loads, bytes);
+    counts_[kWorstBorderElements] += border_ > 0 ? at_border : 0;
     counts_[kWaitsForLoads] = 1;
     if (loads.is_gather) ++counts_[kWaitsForGathers];
   }

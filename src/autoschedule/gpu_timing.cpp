@@ -17,7 +17,7 @@ constexpr Weights kWeights[kCountKinds] = {
     {0.28, 0, 1.9},  // shared loads
     {0.26, 0, 1.8},  // repacked elements
     {0.44, 0, 3.3},  // stores
-    {0.9, 1, 2.3},   // shuffles
+    {0.5, 1, 2.3},   // shuffles
     {1.7, 1.8, 50},  // scatters
     {2.2, 0, 7.5},   // border elements
     {0, 1.2, 0},     // global wavefronts

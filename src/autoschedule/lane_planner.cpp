@@ -23,10 +23,13 @@ LanePlanner::LanePlanner(const Graph& graph, const Places& places, const std::ve
   const Node::Kind kind = graph[members[0]].kind;
   if (kind != Node::Kind::Pure && (kind != Node::Kind::Accumulated || stepper_ != members[0]))
     return;
-  for (const int id : members) {
-    const Node& node = graph[id];
-    if (!is_in_lanes(id)) continue;
-    is_possible_ = node.kind == Node::Kind::Pure && node.rank() > 0 && !node.is_of_records;
+  for (size_t member = 1; member < members.size(); ++member) {
+    const Node& node = graph[members[member]];
+    if (!is_in_lanes(members[member])) continue;
+    // From step to step such reads would find their elements in different registers.
+    const bool drifts = stepper_ >= 0 && boxes.is_read_apart(member);
+    is_possible_ =
+        node.kind == Node::Kind::Pure && node.rank() > 0 && !node.is_of_records && !drifts;
     if (!is_possible_) return;
   }
 }

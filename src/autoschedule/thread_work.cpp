@@ -15,6 +15,7 @@ namespace {
 constexpr size_t kMostReads = 12000;
 constexpr int kInteriorCorner = 1024;
 constexpr int kMostAccumulators = 160;
+constexpr double kWaitingTerms = 48;
 
 struct Visit {
   Point point{};
@@ -228,6 +229,8 @@ class Counter {
     work.shares_terms = work.shares_terms || operations < window.terms - 1;
     work.arithmetic += times * points * operations * window.cost;
     work.code_size += points * operations * window.cost;
+    // The totals of long windows grow side by side, with the terms that wait for their partners.
+    if (window.terms >= kManyTerms && points > 1) work.live_values += points + kWaitingTerms;
   }
 
   void follow(const Read& read, const Motion& from, Motion& to) {

@@ -39,6 +39,13 @@ TileBoxes::TileBoxes(const Graph& graph, const Places& places, const std::vector
   }
 }
 
+bool TileBoxes::is_read_apart(size_t member) const {
+  return std::any_of(readers_.begin(), readers_.end(), [&](const Reader& reader) {
+    return std::count_if(reader.windows.begin(), reader.windows.end(),
+                         [&](const Footprint& window) { return window.producer == member; }) > 1;
+  });
+}
+
 TileBoxes::Step TileBoxes::step_of(int accumulator, const RegisterTile& tile) const {
   const Shape& domain = graph_[accumulator].stages[1].domain;
   const int64_t terms = std::min<int64_t>(tile.reduction_unroll, domain[0].extent);

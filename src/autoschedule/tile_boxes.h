@@ -20,6 +20,8 @@ class TileBoxes {
   /// The extents of each member, for the whole block or for one step.
   std::vector<std::vector<double>> extents(const std::vector<double>& of_root,
                                            Step step = {-1, 1, 1}) const;
+  /// Whether some Func reads the member at places whose distance is not a constant.
+  bool is_read_apart(size_t member) const;
 
  private:
   // Reads that differ only in their constants, as a stencil's do, count as one.

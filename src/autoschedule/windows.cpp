@@ -11,7 +11,6 @@ using ir::Expr;
 using ir::Op;
 
 constexpr size_t kFewestTerms = 4, kMostTerms = 512;
-constexpr double kManyTerms = 24;
 constexpr int kDeepestTerm = 12;
 
 void collect(const Expr& e, Op op, std::vector<Expr>& operations, ir::ExprSet& terms) {

@@ -5,6 +5,9 @@
 
 namespace bromide::autoschedule {
 
+/// From this many terms on, lowering interleaves the windows of a tile.
+inline constexpr double kManyTerms = 24;
+
 /// Each with its operations, the outermost last. Its `vars` and `cost` are left to the caller.
 std::vector<std::pair<Window, std::vector<ir::Expr>>> find_windows(
     const std::vector<ir::Expr>& values, const Names& vars, bool may_reorder_floats,

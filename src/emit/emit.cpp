@@ -11,6 +11,7 @@ namespace bromide::emit {
 namespace {
 
 constexpr std::string_view kSymbol = "\x03";
+constexpr int64_t kMostValuesInCompany = 72, kLongKernel = 3000;
 constexpr std::string_view kWholeWarps =
     "#ifdef cl_intel_required_subgroup_size\n"
     "__attribute__((intel_reqd_sub_group_size(32)))\n"
@@ -70,18 +71,33 @@ class KernelPrinter {
       body_.line(concat("const ", type, ' ', name, " = (", type, ')', name, "_passed;"));
   }
 
+  // A block idles at its barriers unless another runs beside it. The assembler does not know that,
+  // and gives the seldom run code for the border as many registers as it likes. A short
+  // kernel would take the limit as leave to use more.
+  bool needs_company() const {
+    int64_t held = 0;
+    bool waits = false;
+    ir::for_each_stmt(kernel_.body, [&](const ir::Stmt& s) {
+      if (s->kind == ir::StmtKind::Allocate) held += ir::as_int(s->exprs[0]).value_or(0);
+      waits = waits || s->kind == ir::StmtKind::Barrier;
+    });
+    int64_t nodes = 0;
+    ir::for_each_node(ir::all_exprs(kernel_.body), [&](const ir::Expr&) { ++nodes; });
+    return waits && kernel_.threads == 256 && held < kMostValuesInCompany && nodes > kLongKernel;
+  }
+
   std::string gpu_text() {
     const bool is_cuda = kernel_.dialect == ir::Dialect::Cuda;
     if (!is_cuda && !kernel_.shared.empty()) params_.emplace_back("__local uint4* shared_memory");
-    const std::string start =
-        is_cuda ? concat("extern \"C\" __global__ void __launch_bounds__(", kernel_.threads, ") ")
-                : concat("__kernel __attribute__((reqd_work_group_size(", kernel_.threads,
-                         ", 1, 1))) void ");
+    const std::string start = is_cuda ? concat("extern \"C\" __global__ void __launch_bounds__(",
+                                               kernel_.threads, needs_company() ? ", 2) " : ") ")
+                                      : concat("__kernel __attribute__((reqd_work_group_size(",
+                                               kernel_.threads, ", 1, 1))) void ");
     const std::vector<ir::Expr> roots = ir::all_exprs(kernel_.body);
     bool shuffles = false;
     ir::for_each_node(roots, [&](const ir::Expr& e) { shuffles |= e.op() == ir::Op::Shuffle; });
-    return concat(shuffles && !is_cuda ? kWholeWarps : "", start, kSymbol, "(\n    ", join(params_, ",\n    "), ") {\n", body_.text(),
-                  "}\n");
+    return concat(shuffles && !is_cuda ? kWholeWarps : "", start, kSymbol, "(\n    ",
+                  join(params_, ",\n    "), ") {\n", body_.text(), "}\n");
   }
 
   // Compilers honour `restrict` on parameters only, hence the inner function.

@@ -154,8 +154,12 @@ std::string Operations::integer(const Expr& e, const std::string& a, const std::
     case Op::Shr: return shift(e, a, b);
     case Op::Abs:
     case Op::Absd: {
-      const std::string body = concat("return a < b ? ", wrapped(type, "b", "-", "a"), " : ",
-                                      wrapped(type, "a", "-", "b"), ';');
+      // A GPU has an instruction for the first form, and a CPU's narrow vectors for the second.
+      const std::string body =
+          operands.bits() < 32 && dialect_.id != ir::Dialect::Cpu
+              ? "const i32 gap = (i32)a - (i32)b;\n  return ($T)(gap < 0 ? -gap : gap);"
+              : concat("return a < b ? ", wrapped(type, "b", "-", "a"), " : ",
+                       wrapped(type, "a", "-", "b"), ';');
       return helper(concat("absd_", operands), type, {operands, operands}, body,
                     std::array{a, e.op() == Op::Abs ? std::string("0") : b});
     }

@@ -16,7 +16,7 @@ using ir::Op;
 using ir::Stmt;
 using ir::StmtKind;
 
-constexpr int kVectorBytes = 16;
+constexpr int kVectorBytes = 16, kVectorsInLine = 8;
 
 class Flattener {
  public:
@@ -49,7 +49,14 @@ class Flattener {
     if (!program_.options.device.is_gpu() || !has_padded_rows(storage)) return;
     int narrowest = kVectorBytes;
     for (const Type type : storage.types) narrowest = std::min(narrowest, type.bytes());
-    storage.extents[0] = simplify_(ir::round_up(storage.extents[0], kVectorBytes / narrowest));
+    const int lanes = kVectorBytes / narrowest;
+    Expr vectors = (storage.extents[0] + (lanes - 1)) / lanes;
+    // Long rows start on a cache line, so that a warp's stores fill whole lines.
+    if (!ir::as_int(storage.extents[0])) {
+      vectors = ir::select(ir::lt(vectors, ir::make_i32(8 * kVectorsInLine)), vectors,
+                           ir::round_up(vectors, kVectorsInLine));
+    }
+    storage.extents[0] = simplify_(vectors * lanes);
   }
 
   std::string argument_name(const Storage& storage, size_t element) const {
@@ -200,8 +207,10 @@ class Flattener {
       const std::string& name = temporaries.emplace_back(program_.fresh("next"));
       program_.buffers[name] = {
           .label = provide->label, .type = e.type(), .memory = Memory::Private};
-      before.push_back(ir::make_stmt(
-          {.kind = StmtKind::Store, .name = name, .exprs = {ir::make_i32(0), value}}));
+      before.push_back(ir::make_stmt({.kind = StmtKind::Store,
+                                      .name = name,
+                                      .exprs = {ir::make_i32(0), value},
+                                      .label = provide->label}));
       return ir::make({Op::Load, e.type(), {ir::make_i32(0)}, name});
     };
     Coordinates target = target_of(provide);

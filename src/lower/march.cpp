@@ -42,6 +42,22 @@ bool may_overshoot(const schedule::StageSchedule& stage, const std::string& var)
          });
 }
 
+// NVIDIA's assembler puts plain copies off until the loop's end, so that every window takes twice
+// its registers. An operation that it cannot see through costs the same, and stays in place.
+Expr copied(Program& program, const Expr& value) {
+  const Type type = value.type();
+  if (program.options.device.shuffle_lanes() == 0 || type.is_bool() ||
+      (type.is_float() && type.bits() != 32))
+    return value;
+  const auto opaque = [&](const Expr& constant) {
+    const Expr symbol = ir::make_symbol(ir::Op::Param, type, program.fresh("neutral"));
+    program.host_values[symbol->name] = constant;
+    return symbol;
+  };
+  return type.is_float() ? value * opaque(ir::make_float(type, 1))
+                         : ir::binary(ir::Op::BitXor, value, opaque(ir::make_int(type, 0)));
+}
+
 }  // namespace
 
 std::optional<Marches::Window> Marches::find_window(const ir::Func& func, const analysis::Box& tile,
@@ -129,7 +145,11 @@ Marches::Step Marches::step_of(const ir::Func& func, Production whole, const Win
   const size_t d = window.dimension;
   std::vector<Expr> later = func.stages[0].args;
   later[d] = later[d] + window.step;
-  const ir::Func shift{func.name, func.dims, {{func.stages[0].args, rewrite::call(func, later)}}};
+  ir::Func shift{func.name, func.dims, {{func.stages[0].args, rewrite::call(func, later)}}};
+  for (Expr& value : shift.stages[0].values) {
+    if (program_.scheduled.funcs.at(func.name).memory == ir::Memory::Private)
+      value = copied(program_, value);
+  }
 
   // No shift reads what it writes, so its loops may run in any order.
   const Expr& first = whole.tile.stored[d].lo;

@@ -136,9 +136,32 @@ class ScanSharer {
     for (size_t i = 0; has_gain_ && i < order_ * order_; ++i)
       start.push_back(ir::make_int(scan_.identity.type(), i % (order_ + 1) == 0 ? 1 : 0));
     const std::string state = add_storage("state", {}, start.size());
-    const Stmt walk = nested(steps_, write(state, {}, stepped(read(state, {}))));
+    std::vector<Stmt> steps(steps_.begin(), steps_.end());
+    const Expr is_needed = without_last_chunk(steps);
+    const Stmt walk = nested(steps, write(state, {}, stepped(read(state, {}))));
     const Stmt keep = write(summaries_, place_, read(state, {}));
-    return nested(outer_, realize(state, ir::make_block({write(state, {}, start), walk, keep})));
+    const Stmt body = realize(state, ir::make_block({write(state, {}, start), walk, keep}));
+    return nested(outer_, ir::make_if(is_needed, body));
+  }
+
+  // Nothing follows the last chunk, and the others need not look for the line's end. Returns the
+  // condition that there is a next chunk.
+  Expr without_last_chunk(std::vector<Stmt>& steps) const {
+    const auto carries = [](const Stmt& s) { return s->carries; };
+    const auto end = std::find_if(steps.begin(), steps.end(), [](const Stmt& s) {
+      return s->kind == StmtKind::If && s->guard == ir::Guard::Tail;
+    });
+    if (std::count_if(outer_.begin(), outer_.end(), carries) != 1 || end == steps.end())
+      return ir::make_bool(true);
+    const std::string& chunk = (*std::find_if(outer_.begin(), outer_.end(), carries))->name;
+    if (!ir::uses_var((*end)->exprs[0], chunk)) return ir::make_bool(true);
+    ir::Bindings next{{chunk, ir::make_var(chunk) + 1}};
+    for (const Stmt& s : steps) {
+      if (s->carries) next[s->name] = ir::make_i32(0);
+    }
+    const Expr has_next = ir::substitute((*end)->exprs[0], std::move(next));
+    steps.erase(end);
+    return has_next;
   }
 
   Exprs past_chunk(const Exprs& before, const Exprs& summary) const {

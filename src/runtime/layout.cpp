@@ -12,7 +12,7 @@
 namespace bromide::rt {
 namespace {
 
-constexpr int kDeviceAlignment = 16, kMostInterleavedChannels = 4;
+constexpr int kDeviceAlignment = 16, kMostInterleavedChannels = 4, kLineBytes = 128;
 
 int packed_count(const Layout& layout, Shape shape) {
   return std::min(layout.packed, static_cast<int>(shape.size()));
@@ -69,7 +69,10 @@ Strides strides_for_copy(const Layout& layout, int alignment, Shape shape, int e
   Strides strides{};
   std::array<bool, kMaxRank> done{};
   int64_t span = pack(layout, shape, strides, done);
-  const int64_t unit = std::lcm(std::max(alignment, 1), element_bytes) / element_bytes;
+  int64_t unit = std::lcm(std::max(alignment, 1), element_bytes) / element_bytes;
+  // Long rows that need padding anyway start on a cache line.
+  if (span % unit != 0 && span >= 8 * kLineBytes / element_bytes)
+    unit = std::lcm(unit, kLineBytes / element_bytes);
   for (size_t left = shape.size() - packed_count(layout, shape); left > 0; --left) {
     size_t next = shape.size();
     for (size_t d = 0; d < shape.size(); ++d) {
