@@ -96,8 +96,26 @@ std::vector<Variant> declared_variants(const ir::Pipeline& pipeline, const rt::B
   return {declared, general};
 }
 
+/// Whether the arguments are always tiny beside the constants, so that strips would save neither
+/// time nor memory.
+bool is_mostly_constants(const ir::Pipeline& pipeline) {
+  constexpr double kBytesForEachPoint = 32;
+  double balance = 0;
+  for (const ir::Constant& constant : pipeline.constants)
+    balance += static_cast<double>(constant.bytes->size());
+  const auto subtract = [&](const std::vector<ir::BufferDim>& dims) {
+    double bytes = kBytesForEachPoint;
+    for (const ir::BufferDim& dim : dims)
+      bytes *= static_cast<double>(ir::as_int(dim.extent).value_or(INT32_MAX));
+    balance -= bytes;
+  };
+  for (const ir::Input& input : pipeline.inputs) subtract(input.dims);
+  for (const ir::Output& output : pipeline.outputs) subtract(output.dims);
+  return balance > 0;
+}
+
 /// From the most to the least particular, as the runtime takes the first that suits a call.
-std::vector<Variant> usual_variants(const rt::Bundle& interface, Backend backend) {
+std::vector<Variant> usual_variants(const ir::Pipeline& pipeline, const rt::Bundle& interface, Backend backend) {
   const auto is_input = [](const rt::ArgumentInfo& argument) {
     return argument.kind == rt::ArgumentInfo::Kind::Input;
   };
@@ -111,7 +129,10 @@ std::vector<Variant> usual_variants(const rt::Bundle& interface, Backend backend
   // A decoded photo with outputs that were allocated in the default, planar way.
   if (has_inputs) variants.push_back(inputs);
   variants.push_back(general_variant(backend));
-  if (backend == Backend::Cpu) return variants;
+  if (backend == Backend::Cpu || is_mostly_constants(pipeline)) {
+    variants.back().strips = false;
+    return variants;
+  }
   // A plan for strips also runs whole calls, at the cost of an offset. Only the usual layout has
   // both.
   variants.insert(variants.begin() + 1, variants[0])->name = kPlanarStrips;
@@ -143,7 +164,7 @@ class Session {
     std::optional<bool> first_cuts;
     for (const Variant& variant : layouts == Layouts::Declared && !driver.schedules()
                                       ? declared_variants(pipeline_, interface, machine.backend())
-                                      : usual_variants(interface, machine.backend())) {
+                                      : usual_variants(pipeline_, interface, machine.backend())) {
       EmittedVariant emitted = driver.emit(machine, schedule, variant);
       const bool cuts = !emitted.plan.cuts.empty();
       if (variant.name == kPlanarStrips && first_cuts == cuts) continue;

@@ -43,8 +43,12 @@ int unit_count(const KernelGroup& group, Batching batching) {
   if (batching == Batching::ForTuning) return kernels;
   // An OpenCL program is slow to load even from its binary.
   if (group.dialect == ir::Dialect::OpenCL) return std::min(1 + kernels / 64, 4);
-  return batching == Batching::ForLoading ? std::min(1 + kernels / 16, 8)
-                                          : std::min(kernels, usable_cores());
+  if (batching == Batching::ForCompiling) return std::min(kernels, usable_cores());
+  // This much text takes about a second to compile, and a unit a fraction of a millisecond to load.
+  constexpr size_t kTextInAUnit = 96 << 10;
+  size_t text = 0;
+  for (const emit::KernelSource& kernel : group.kernels) text += kernel.text.size();
+  return std::min({kernels, 1 + std::max(kernels / 16, static_cast<int>(text / kTextInAUnit)), 16});
 }
 
 /// Shares the kernels out so that each batch has about the same length of text.
@@ -256,7 +260,18 @@ void Driver::warn_if_device_is_idle(const Machine& machine, const rt::Plan& plan
 void add_variant(rt::BundleTarget& target, EmittedVariant variant, Batching batching) {
   std::vector<std::map<std::string, int>> unit_of(variant.groups.size());
   for (size_t i = 0; i < variant.groups.size(); ++i) {
-    const KernelGroup& group = variant.groups[i];
+    KernelGroup& group = variant.groups[i];
+    // Variants of a long pipeline differ only in the kernels that touch its arguments.
+    for (const rt::Plan& earlier : target.plans) {
+      for (const rt::KernelInfo& kernel : earlier.kernels) {
+        if (target.units[kernel.unit].backend == backend_for(group.dialect))
+          unit_of[i][kernel.symbol] = kernel.unit;
+      }
+    }
+    std::erase_if(group.kernels, [&](const emit::KernelSource& kernel) {
+      return unit_of[i].contains(kernel.symbol);
+    });
+    if (group.kernels.empty()) continue;
     for (const auto& batch : batches_of(group, unit_count(group, batching))) {
       for (const emit::KernelSource* kernel : batch) {
         unit_of[i][kernel->symbol] = static_cast<int>(target.units.size());

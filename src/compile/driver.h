@@ -113,7 +113,7 @@ class Driver {
 /// Those that compiling ahead of time for these targets means; see ahead.h.
 std::vector<Machine> machines_for(const std::vector<Target>& targets);
 
-/// Appends the plan, and units that hold only source and that no other plan uses.
+/// Appends the plan, and units that hold only source for the kernels that no earlier plan has.
 void add_variant(rt::BundleTarget& target, EmittedVariant variant, Batching batching);
 
 /// The target's units, which must stay where they are until they are built.
