@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import re
+import select
 import subprocess
 import sys
 import time
@@ -25,15 +26,26 @@ class Peer:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env=os.environ | {"OMP_NUM_THREADS": "2", "TORCHINDUCTOR_COMPILE_THREADS": "4"},
+            env=os.environ | {"OMP_NUM_THREADS": "2", "TORCHINDUCTOR_COMPILE_THREADS": "1"},
         )
 
-    def answer(self) -> float:
-        assert self.process.stdout is not None
-        return float(self.process.stdout.readline() or "nan")
+    def compiling_seconds(self, deadline: float) -> float | None:
+        """Nothing, and the peer is ended, if it fails or is not ready by then."""
+        output = self.process.stdout
+        assert output is not None
+        is_ready = select.select([output], [], [], max(deadline - time.monotonic(), 0))[0]
+        if is_ready and (line := output.readline()):
+            return float(line)
+        self.process.kill()
+        return None
 
     def microseconds(self) -> float:
-        return float(self.process.communicate("time\n")[0] or "nan")
+        assert self.process.stdin is not None and self.process.stdout is not None
+        print(file=self.process.stdin, flush=True)
+        answer = float(self.process.stdout.readline())
+        self.process.kill()  # PyTorch takes seconds to exit by itself.
+        self.process.wait()
+        return answer
 
 
 def measure(options: argparse.Namespace, precision: str) -> float:
@@ -72,20 +84,27 @@ def main() -> None:
     add("--network", default="resnet50")
     add("--target", default="cuda")
     add("--layouts", nargs="*", default=["channels_last", "contiguous"], help="for PyTorch to try")
+    add("--peer-seconds", type=float, default=900, help="for PyTorch to start and compile")
     add("--wait", action="store_true", help="read a line before timing, to let other work finish")
     options = parser.parse_args()
     peers = [Peer(options.network, p, layout) for p in PRECISIONS for layout in options.layouts]
-    compiling = [peer.answer() for peer in peers]
+    deadline = time.monotonic() + options.peer_seconds
+    compiling = [peer.compiling_seconds(deadline) for peer in peers]
     if options.wait:
         sys.stdin.readline()
     best: dict[str, float] = {}
     for peer, seconds in zip(peers, compiling, strict=True):
+        if seconds is None:
+            print(f"{peer.precision}: torch.compile, {peer.layout}: not ready in time")
+            continue
         us = peer.microseconds()
         print(f"{peer.precision}: torch.compile, {peer.layout}: {us:.0f} us after {seconds:.0f} s")
         best[peer.precision] = min(best.get(peer.precision, float("inf")), us)
     for precision in PRECISIONS:
         us = measure(options, precision)
-        lead = f", {best[precision] / us:.2f}x as fast as torch.compile" if best else ""
+        lead = (
+            f", {best[precision] / us:.2f}x as fast as torch.compile" if precision in best else ""
+        )
         print(f"{precision}: Bromide: {us:.0f} us{lead}", flush=True)
 
 

@@ -8,6 +8,7 @@
 
 #include "compile/driver.h"
 #include "compile/library.h"
+#include "compile/twins.h"
 #include "support/files.h"
 #include "support/function_ref.h"
 #include "support/text.h"
@@ -115,7 +116,8 @@ bool is_mostly_constants(const ir::Pipeline& pipeline) {
 }
 
 /// From the most to the least particular, as the runtime takes the first that suits a call.
-std::vector<Variant> usual_variants(const ir::Pipeline& pipeline, const rt::Bundle& interface, Backend backend) {
+std::vector<Variant> usual_variants(const ir::Pipeline& pipeline, const rt::Bundle& interface,
+                                    Backend backend) {
   const auto is_input = [](const rt::ArgumentInfo& argument) {
     return argument.kind == rt::ArgumentInfo::Kind::Input;
   };
@@ -162,10 +164,11 @@ class Session {
   void for_each_variant(const Machine& machine, Layouts layouts, Take take) {
     const ir::Schedule schedule = driver.schedule(machine, {});
     std::optional<bool> first_cuts;
+    Twins twins;
     for (const Variant& variant : layouts == Layouts::Declared && !driver.schedules()
                                       ? declared_variants(pipeline_, interface, machine.backend())
                                       : usual_variants(pipeline_, interface, machine.backend())) {
-      EmittedVariant emitted = driver.emit(machine, schedule, variant);
+      EmittedVariant emitted = driver.emit(machine, schedule, variant, &twins);
       const bool cuts = !emitted.plan.cuts.empty();
       if (variant.name == kPlanarStrips && first_cuts == cuts) continue;
       if (!first_cuts) first_cuts = cuts;

@@ -16,6 +16,8 @@
 
 namespace bromide::compile {
 
+class Twins;
+
 /// Changes whenever the compiler's code does.
 const char* build_id();
 
@@ -94,8 +96,9 @@ class Driver {
                                            const ir::Estimates& estimates) const;
   /// Changes whenever the tuning records that `choose` follows do.
   std::string records_stamp() const;
-  EmittedVariant emit(const Machine& machine, const ir::Schedule& schedule,
-                      const Variant& variant) const;
+  /// Variants that are given the same `shared_twins` have the kernels in common that they can.
+  EmittedVariant emit(const Machine& machine, const ir::Schedule& schedule, const Variant& variant,
+                      Twins* shared_twins = nullptr) const;
   void warn_if_device_is_idle(const Machine& machine, const rt::Plan& plan) const;
 
  private:

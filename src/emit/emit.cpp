@@ -27,9 +27,12 @@ class KernelPrinter {
   explicit KernelPrinter(const ir::Kernel& kernel)
       : kernel_(kernel), dialect_(dialect_of(kernel.dialect)), body_(kernel, dialect_) {}
 
-  std::string text() {
+  std::string text(const Chaining* chaining) {
     for (const ir::KernelParam& param : kernel_.params)
       param.is_buffer ? add_buffer(param) : add_scalar(param);
+    if (chaining != nullptr) {
+      for (const std::string& line : chaining_lines(*chaining, names_)) body_.line(line);
+    }
     for (const ir::SharedArray& array : kernel_.shared) {
       const std::string offset = body_.value(array.offset_bytes);
       const std::string pointer = concat(dialect_.shared_space, memory_type(array.type), '*');
@@ -44,6 +47,7 @@ class KernelPrinter {
 
  private:
   void add_param(const std::string& type, const std::string& qualifier, const std::string& name) {
+    names_.push_back(name);
     from_array_.push_back(concat("*(", type, "*)args[", params_.size(), ']'));
     params_.push_back(concat(type, ' ', qualifier, qualifier.empty() ? "" : " ", name));
   }
@@ -115,7 +119,7 @@ class KernelPrinter {
   const ir::Kernel& kernel_;
   const Dialect& dialect_;
   BodyPrinter body_;
-  std::vector<std::string> params_, from_array_;
+  std::vector<std::string> params_, names_, from_array_;
 };
 
 std::string anonymous(const std::string& marked) {
@@ -138,12 +142,13 @@ std::string as_comment(const std::string& words) {
 
 }  // namespace
 
-KernelSource emit_kernel(const ir::Kernel& kernel) {
+KernelSource emit_kernel(const ir::Kernel& kernel, const Chaining* chaining) {
   KernelSource source;
   on_large_stack([&] {
     KernelPrinter printer(kernel);
-    const std::string marked = printer.text();
+    const std::string marked = printer.text(chaining);
     source.helpers = printer.helpers();
+    if (chaining != nullptr) source.helpers.push_back(chaining_helpers());
     source.symbol =
         "kernel_" + content_digest(concat(kernel.strict_float, anonymous(marked))).substr(0, 16);
     source.text = as_comment(kernel.label);

@@ -69,6 +69,12 @@ class Encoder {
   void add(const Requirement& r) { put(r.condition, r.items); }
   void add(const DirectiveArg& a) { put(static_cast<int>(a.kind), a.text, a.value, a.items); }
   void add(const Directive& d) { put(d.func, d.stage, d.conditions, d.method, d.args, d.result); }
+  void add(const KernelParam& p) { put(p.name, p.type, p.is_buffer, p.is_read, p.is_written); }
+  void add(const SharedArray& a) { put(a.name, a.type, a.offset_bytes); }
+  void add(const Stmt& s) {
+    put(static_cast<int>(s->kind), s->name, s->exprs, s->body, s->predicate,
+        static_cast<int>(s->loop), s->lanes, s->atomic, static_cast<int>(s->memory), s->type);
+  }
 
   std::string bytes_;
   ExprMap<int64_t> numbers_;
@@ -92,6 +98,11 @@ std::string digest(const Schedule& schedule) { return digest_of(schedule); }
 
 std::string digest(const Estimates& estimates) {
   return digest_of(estimates.extents, estimates.params);
+}
+
+std::string digest(const Kernel& k) {
+  return digest_of(static_cast<int>(k.dialect), k.strict_float, k.compact, k.threads, k.params,
+                   k.shared, k.body);
 }
 
 }  // namespace bromide::ir

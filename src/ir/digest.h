@@ -6,6 +6,7 @@
 
 #include "ir/directive.h"
 #include "ir/estimates.h"
+#include "ir/kernel.h"
 #include "ir/pipeline.h"
 
 namespace bromide::ir {
@@ -13,5 +14,7 @@ namespace bromide::ir {
 std::string digest(const Pipeline& pipeline);
 std::string digest(const Schedule& schedule);
 std::string digest(const Estimates& estimates);
+/// Labels do not count.
+std::string digest(const Kernel& kernel);
 
 }  // namespace bromide::ir

@@ -95,6 +95,10 @@ class Flattener {
   }
 
   Type index_type(const Storage& storage) const {
+    const bool is_dense =
+        storage.kind == Storage::Kind::Internal || storage.kind == Storage::Kind::Constant;
+    if (is_dense && constant_bytes(storage).value_or(INT64_MAX) <= kLargestNarrowBuffer)
+      return Int(32);
     return program_.options.wide_indices && storage.memory == Memory::Global ? Int(64) : Int(32);
   }
 

@@ -77,6 +77,7 @@ std::unique_ptr<Graph> record_copies(Device& device, const Binding& binding, con
       }
       launches.push_back(binding.launches[command.first + i]);
       launches.back().after = edges;
+      launches.back().starts_run = dependencies.of(i).empty();
     }
   }
   return device.record(launches);

@@ -110,6 +110,8 @@ struct Launch {
   std::span<const LaunchArg> args;
   /// In a graph: the earlier launches that this one must follow.
   std::span<const int> after;
+  /// In a graph of several runs: it may not start early, as a later call's first kernel could not.
+  bool starts_run = false;
   /// For a hand-written kernel: the three sides of its blocks. Its OpenCL buffers have no offsets.
   const int* written_block = nullptr;
 };

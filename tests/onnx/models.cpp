@@ -216,6 +216,14 @@ std::vector<RawBuffer> run(const ir::Pipeline& pipeline, const std::vector<RawBu
   arguments.resize(jit.parameters().size());
   std::vector<RawBuffer> outputs = jit.allocate_outputs(arguments);
   std::copy(outputs.begin(), outputs.end(), arguments.end() - std::ssize(outputs));
+  // Later calls replay a graph, and must not see what earlier ones left in its temporaries.
+  for (int call = 0; target == "cuda" && call < 2; ++call) {
+    std::vector<CallArgument> blank = arguments;
+    const RawBuffer zeros =
+        inputs.empty() ? RawBuffer() : RawBuffer(inputs[0].type(), io::extents_of(inputs[0]));
+    if (!inputs.empty()) blank[0] = zeros;
+    jit.call(blank);
+  }
   jit.call(arguments);
   return outputs;
 }

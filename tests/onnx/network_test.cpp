@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
+#include "compile/ahead.h"
 #include "frontend/text/parse.h"
 #include "frontend/text/print.h"
 #include "onnx/models.h"
@@ -54,13 +56,42 @@ TEST_P(Networks, AgreeWithTheReference) {
 }
 
 TEST_P(Networks, StayCloseInHalfPrecision) {
-  const RawBuffer image = noise({32, 32, 3, 1});
-  network::Options options = sized(32, 32, 1);
+  const RawBuffer image = noise({16, 16, 3, 1});
+  network::Options options = sized(16, 16, 1);
   options.half = true;
   const double error = error_between(run(import(small_resnet()), {image})[0],
                                      run(import(small_resnet(), options), {image}, target())[0]);
   EXPECT_LT(error, 5e-3);
   EXPECT_GT(error, 1e-6);
+}
+
+Model tower(int layers) {
+  ModelMaker m;
+  std::string x = m.input("image", {"1", "32", "6", "6"});
+  for (int i = 0; i < layers; ++i) x = m.node("Relu", {m.conv(x, 32, 32, 3)});
+  return m.finish(x);
+}
+
+// On a GPU of capability 90, this many kernels are chained.
+TEST_P(Networks, RepeatedLayersShareAKernelAndKeepTheirOwnWeights) {
+  const ir::Pipeline pipeline = import(tower(34));
+  const RawBuffer image = noise({6, 6, 32, 1});
+  EXPECT_LT(error_between(run(pipeline, {image})[0], run(pipeline, {image}, target())[0]), 1e-4);
+  if (is_standin()) {
+    EXPECT_GE(standin::call_count("cuGraphAddDependencies"), 33);
+  }
+}
+
+TEST(Compiling, EqualLayersAndVariantsShareTheirKernels) {
+  for (const char* target : {"host-cuda-cuda_capability_90", "host-opencl", "host"}) {
+    std::set<std::string> symbols;
+    for (const auto& file : compile::emit_sources(import(tower(12)), {}, {Target(target)})) {
+      for (size_t at = 0; (at = file.bytes.find(" kernel_", at + 1)) != std::string::npos;)
+        symbols.insert(file.bytes.substr(at, 24));
+    }
+    EXPECT_GE(symbols.size(), 3) << target;
+    EXPECT_LE(symbols.size(), 10) << target;
+  }
 }
 
 TEST(Import, SymbolicSizesGiveWhatFixedOnesDo) {

@@ -262,6 +262,15 @@ void cuGraphAddKernelNode(size_t* node, Graph* graph, const size_t* dependencies
   live(graph).nodes.push_back(std::move(added));
   *node = graph->nodes.size();
 }
+// A chained kernel's first act is to wait, so its edges order the work as plain ones do.
+void cuGraphAddDependencies(Graph* graph, const size_t* from, const size_t* to,
+                            const void* /*kinds*/, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    require(from[i] > 0 && from[i] < to[i] && to[i] <= live(graph).nodes.size(), kInvalidValue,
+            "an edge that does not lead to a later node");
+    graph->nodes[to[i] - 1].dependencies.push_back(from[i] - 1);
+  }
+}
 
 struct Executable {
   Graph graph;
@@ -395,6 +404,7 @@ void* find_entry(const char* name, int version) {
       ENTRY(cuGraphCreate, Context, 10000, kAny),
       ENTRY(cuGraphDestroy, Context, 10000, kAny),
       ENTRY(cuGraphAddKernelNode, Context, 10000, 11999),
+      ENTRY(cuGraphAddDependencies, Context, 12030, kAny),
       ENTRY(cuGraphInstantiateWithFlags, Context, 11040, kAny),
       ENTRY(cuGraphExecDestroy, Context, 10000, kAny),
       ENTRY(cuGraphExecKernelNodeSetParams, Context, 10010, 11999),

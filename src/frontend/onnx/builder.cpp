@@ -284,7 +284,9 @@ Tensor Builder::stored(const Tensor& tensor) {
 
 Tensor Builder::stored_compactly(const Tensor& tensor) {
   const Entity behind = summary_of({tensor.value});
-  if (behind.depth == 0 || (is_one_load(tensor.value) && !behind.is_product) ||
+  const Entity* read =
+      is_one_load(tensor.value) ? &entities_.at(as_stored(tensor.value)->name) : nullptr;
+  if (behind.depth == 0 || (read != nullptr && !(read->func && read->func->has_updates())) ||
       operand_type(tensor.type) == tensor.value.type()) {
     return stored(tensor);
   }

@@ -46,6 +46,15 @@ void load_driver() {
   driver.name = reinterpret_cast<decltype(driver.name)>(find(#name, version));
   BROMIDE_CUDA_FUNCTIONS(BROMIDE_FIND)
 #undef BROMIDE_FIND
+  // An older driver would answer with the function's first form, which takes no kinds of edges.
+  constexpr int kEdgesSince = 12030;
+  int version = 0, status = 0;
+  void* address = nullptr;
+  if (driver.cuDriverGetVersion(&version) == kSuccess && version >= kEdgesSince &&
+      get_address("cuGraphAddDependencies", &address, kEdgesSince, 0, &status) == kSuccess) {
+    driver.cuGraphAddDependencies =
+        reinterpret_cast<decltype(driver.cuGraphAddDependencies)>(address);
+  }
 }
 
 DeviceInfo describe(int index, int driver_version) {

@@ -67,6 +67,11 @@ struct KernelNodeParams {
   void** extra = nullptr;
 };
 
+/// CUgraphEdgeData. As it stands, it lets a kernel start once the one before says so or ends.
+struct ChainedEdge {
+  uint8_t from_port = 1, to_port = 0, type = 1, reserved[5] = {};
+};
+
 // clang-format off
 #define BROMIDE_CUDA_FUNCTIONS(X) \
   X(cuInit, 2000, unsigned) \
@@ -121,6 +126,9 @@ struct Driver {
 #define BROMIDE_DECLARE(name, version, ...) Result (*name)(__VA_ARGS__) = nullptr;
   BROMIDE_CUDA_FUNCTIONS(BROMIDE_DECLARE)
 #undef BROMIDE_DECLARE
+  /// Null before CUDA 12.3.
+  Result (*cuGraphAddDependencies)(GraphHandle, const GraphNode* from, const GraphNode* to,
+                                   const ChainedEdge*, size_t) = nullptr;
 };
 
 /// Filled in by `find_cuda_devices`.

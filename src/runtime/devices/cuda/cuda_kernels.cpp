@@ -21,6 +21,7 @@ struct CudaKernel final : Kernel {
   const DeviceInfo* device = nullptr;
   std::string label;
   int threads = 1;
+  bool is_chained = false;  // it waits for earlier kernels itself; see emit/chaining.h
   std::atomic<int64_t> shared_allowed{kSharedWithoutAsking};
   std::mutex mutex;
 
@@ -47,6 +48,9 @@ class CudaModule final : public Module {
     const std::string_view bytes = intact_bytes(code);
     const ContextScope scope(context);
     check(driver.cuModuleLoadData(module_.out(), bytes.data()), "load kernels");
+    Function marker = nullptr;
+    is_chained_ = driver.cuGraphAddDependencies != nullptr && device.compute_capability >= 90 &&
+                  driver.cuModuleGetFunction(&marker, module_.get(), "bromide_chained") == kSuccess;
   }
 
   std::unique_ptr<Kernel> kernel(const KernelInfo& info) override {
@@ -67,6 +71,7 @@ class CudaModule final : public Module {
     kernel->device = &device_;
     kernel->label = info.label;
     kernel->threads = info.threads;
+    kernel->is_chained = is_chained_;
     return kernel;
   }
 
@@ -74,6 +79,7 @@ class CudaModule final : public Module {
   const DeviceInfo& device_;
   Blob image_;  // the driver loads kernels lazily
   Owned<ModuleHandle, &Driver::cuModuleUnload> module_;
+  bool is_chained_ = false;
 };
 
 }  // namespace
@@ -134,10 +140,18 @@ CudaGraph::CudaGraph(Context context, std::span<const Launch> launches)
     for (const int earlier : launches[i].after) after.push_back(nodes_[earlier].handle);
     ArgumentPointers args(launches[i].args);
     const KernelNodeParams params = prepare_launch(launches[i], args.get());
-    check(
-        driver.cuGraphAddKernelNode(&nodes_[i].handle, source_.get(),
-                                    after.empty() ? nullptr : after.data(), after.size(), &params),
-        "add a kernel to a graph");
+    const bool is_chained =
+        static_cast<const CudaKernel&>(*launches[i].kernel).is_chained && !launches[i].starts_run;
+    const size_t waits = is_chained ? 0 : after.size();
+    check(driver.cuGraphAddKernelNode(&nodes_[i].handle, source_.get(),
+                                      waits == 0 ? nullptr : after.data(), waits, &params),
+          "add a kernel to a graph");
+    for (size_t edge = waits; edge < after.size(); ++edge) {
+      const ChainedEdge chained;
+      check(driver.cuGraphAddDependencies(source_.get(), &after[edge], &nodes_[i].handle, &chained,
+                                          1),
+            "chain the kernels of a graph");
+    }
     nodes_[i].remember(launches[i]);
   }
   check(driver.cuGraphInstantiateWithFlags(executable_.out(), source_.get(), 0), "build a graph");
