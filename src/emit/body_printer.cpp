@@ -153,7 +153,13 @@ std::string BodyPrinter::compute(const Expr& e) {
     return operations_.from_memory(e.type(), element(e->name, e[0], e.type(), false));
   if (e.op() == Op::Print) return print_message(e);
   std::vector<std::string> args;
-  for (const Expr& arg : e->args) args.push_back(value(arg));
+  for (const Expr& arg : e->args) {
+    // Packing a 16-bit float rounds it anyway.
+    const bool is_rounded_twice = e.op() == Op::Pack && arg.op() == Op::Cast &&
+                                  arg.type().is_float() && arg.type().bits() == 16 &&
+                                  arg[0].type() == Float(32);
+    args.push_back(value(is_rounded_twice ? arg[0] : arg));
+  }
   return operations_.apply(e, args);
 }
 

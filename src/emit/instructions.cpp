@@ -45,25 +45,23 @@ HELPER u32x4 load_matrices(const void* row) {
 }
 )";
 
-constexpr std::string_view kRoundToTf32 = R"(#ifdef __CUDA_ARCH__
-HELPER u32 round_to_tf32(u32 a) {
-  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(a) : "f"(__uint_as_float(a)));
-  return a;
-}
-#endif
+// The cores cut the low bits off. Adding 0.35 to 0.7 of the last kept bit first takes the bias out
+// of that, in one instruction where exact rounding takes four.
+constexpr std::string_view kRoundToTf32 =
+    R"(HELPER u32 round_to_tf32(u32 a) { return __float_as_uint(__uint_as_float(a) * 1.00034f); }
 )";
 
 // $a is the shape, and $b converts an operand.
 constexpr std::string_view kMultiplyInWarp =
     R"(HELPER f32x4 multiply_in_warp_$T(u32x4 a, u32 b0, u32 b1, f32x4 c) {
+  a = {$b(a.s0), $b(a.s1), $b(a.s2), $b(a.s3)};
 #ifdef __CUDA_ARCH__
   asm volatile("mma.sync.aligned.$a.row.col.f32.$T.$T.f32 "
                "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                : "+f"(c.s0), "+f"(c.s1), "+f"(c.s2), "+f"(c.s3)
-               : "r"($b(a.s0)), "r"($b(a.s1)), "r"($b(a.s2)), "r"($b(a.s3)),
-                 "r"($b(b0)), "r"($b(b1)));
+               : "r"(a.s0), "r"(a.s1), "r"(a.s2), "r"(a.s3), "r"($b(b0)), "r"($b(b1)));
 #else
-  emulate_multiply_$T(&a.s0, b0, b1, &c.s0);
+  emulate_multiply_$T(&a.s0, $b(b0), $b(b1), &c.s0);
 #endif
   return c;
 }

@@ -148,6 +148,7 @@ TEST_P(ProductAnswers, MatchTheReferenceForUnusualForms) {
   const std::string inputs = "input a: f32[k, m]; input b: f32[n, k]; output out[n, m]\n";
   for (const std::string& form : {
            "domain r(0, k); out(i, j) = sum(a(clamp(i32(b(0, r)), 0, k - 1), j) * b(i, r))" + tiles,
+           "domain r(0, k); out(i, j) = b(i, clamp(i32(sum(a(r, j) * b(i, r))), 0, k - 1))" + tiles,
            "domain r(0, k) where r % 3 != 1 && r <= j; out(i, j) = sum(a(r, j) * b(i, r))" + tiles,
            "domain r(0, k - 99); c(i, j) = sum(a(r, j) * b(i, r)); out(i, j) = {c(i, j), u8(j)}" +
                tiles + ".split(i, io, ii, 7).split(j, jo, ji, 5)",

@@ -79,7 +79,7 @@ STANDIN_UNCHECKED inline float from_bf16(unsigned word, int half) {
   return float_of(word >> 16 * half << 16);
 }
 STANDIN_UNCHECKED inline float from_tf32(unsigned word, int /*half*/) {
-  return float_of((word & 0x7F800000) == 0x7F800000 ? word : (word + 0x1000) & ~0x1FFFU);
+  return float_of(word & ~0x1FFFU);
 }
 
 template <float (*element)(unsigned, int), int kInWord>

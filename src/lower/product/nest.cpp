@@ -17,11 +17,6 @@ using ir::Op;
 using ir::Stmt;
 using ir::StmtKind;
 
-bool uses_any(const Expr& e, const Axis& axis) {
-  return std::any_of(axis.begin(), axis.end(),
-                     [&](const Loop& loop) { return ir::uses_var(e, loop.var->name); });
-}
-
 bool is_zero(const Expr& e) { return ir::is_const(e, 0) || ir::as_float(e) == 0.0; }
 
 class Reader {
@@ -222,6 +217,11 @@ void add_outer_loads(const Expr& e, ir::ExprSet& seen, std::vector<Expr>& loads)
 }  // namespace
 
 Nest read_nest(Program& program, const Stmt& launch) { return Reader(program, launch).run(); }
+
+bool uses_any(const Expr& e, const Axis& axis) {
+  return std::any_of(axis.begin(), axis.end(),
+                     [&](const Loop& loop) { return ir::uses_var(e, loop.var->name); });
+}
 
 std::vector<Expr> outer_loads(const Expr& e) {
   ir::ExprSet seen;

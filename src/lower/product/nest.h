@@ -42,6 +42,8 @@ struct Nest {
 /// Throws CompileError, with the reason, if the Launch has another form.
 Nest read_nest(Program& program, const ir::Stmt& launch);
 
+bool uses_any(const ir::Expr& e, const Axis& axis);
+
 /// The loads in `e` that are not part of another's address.
 std::vector<ir::Expr> outer_loads(const ir::Expr& e);
 

@@ -102,6 +102,8 @@ std::vector<Expr> Run::values(const Expr& e) {
   ir::ExprMap<Expr> symbols;
   std::vector<ir::Bindings> contents(width_);
   for (const Expr& access : outer_loads(e)) {
+    // A table that the sum looks into can only be read once that is known.
+    if (ir::uses_var(access, frame_.nest.sum->name)) continue;
     if (!held_.contains(access)) held_[access] = held(access);
     const Expr symbol = symbols[access] =
         ir::make_var(frame_.program.fresh("loaded"), access.type());

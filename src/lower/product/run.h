@@ -26,6 +26,8 @@ class Run {
   /// does not exist.
   std::vector<ir::Expr> values(const ir::Expr& e);
   ir::Stmt loads();
+  /// Takes over what another run of the same points along `var` has loaded.
+  void reuse(const Run& other) { held_ = other.held_; }
 
  private:
   ir::Expr unhoisted(const ir::Expr& e, int lane);
