@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "analysis/reduction.h"
+#include "autoschedule/families/bins_time.h"
 #include "autoschedule/families/scan.h"
 #include "autoschedule/index.h"
 #include "autoschedule/ordering.h"
@@ -84,6 +85,10 @@ class UpdateScheduler {
       const Axes axes = axes_of(k);
       const bool has_small_bins =
           axes.has_fixed_bins && axes.bins * 4 * func_.tuple_size() <= kMostSharedBinBytes;
+      if (device_.is_gpu() && has_small_bins && is_large_scatter(k, axes)) {
+        draft_.forecasts.push_back(
+            forecast_bins(draft_, func_, k, points_of(axes.domain) * points_of(axes.pure)));
+      }
       if (!is_large_scatter(k, axes)) {
         device_.is_gpu() ? in_turn_on_gpu(k, axes) : in_turn_on_cpu(k, axes);
       } else if (!device_.is_gpu()) {

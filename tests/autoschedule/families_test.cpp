@@ -172,6 +172,20 @@ RawBuffer noise(const std::vector<int>& extents, uint64_t seed) {
   return buffer;
 }
 
+TEST(Families, PredictTheTimeOfBinsByTheirTerms) {
+  const auto predicted = [](const std::string& height) {
+    const std::string source =
+        "input a: u8[w, h]; output out[256]; estimate w = 4096, h = " + height +
+        "\ndomain r(0, w, 0, h); out(v) = 0; out(i32(a(r.x, r.y))) += 1";
+    double total = 0;
+    for (const auto& kernel :
+         autoschedule::schedule(text::parse(source).pipeline, {}, {kLargeGpu}).kernels)
+      total += kernel.microseconds;
+    return total;
+  };
+  EXPECT_NEAR(predicted("40000") / predicted("20000"), 2, 0.2);
+}
+
 using FamilyAnswers = OnEachTarget;
 INSTANTIATE_TEST_SUITE_P(, FamilyAnswers, ::testing::Values("cpu", "opencl", "standin", "cuda"),
                          [](const auto& test) { return test.param; });
