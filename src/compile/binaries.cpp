@@ -88,7 +88,8 @@ Recipe recipe_for(const Machine& machine, Backend backend, const Options& option
 
 /// Instructions that only capability 90 has need a build that no other GPU can use, not even as
 /// PTX.
-std::vector<std::string> architectures_for(const std::string& source, const Recipe& recipe) {
+std::vector<std::string> architectures_for(const std::string& source, const Recipe& recipe,
+                                           Reach reach) {
   std::vector<std::string> architectures = recipe.architectures;
   const auto plain = std::find(architectures.begin(), architectures.end(), "sm_90");
   if (plain == architectures.end() || recipe.identity.starts_with("nvrtc 11") ||
@@ -96,7 +97,8 @@ std::vector<std::string> architectures_for(const std::string& source, const Reci
     return architectures;
   }
   *plain = "sm_90a";
-  if (plain == architectures.begin()) architectures.insert(plain, "compute_90");
+  if (plain == architectures.begin() && reach == Reach::LaterGpus)
+    architectures.insert(plain, "compute_90");
   return architectures;
 }
 
@@ -163,13 +165,13 @@ class Builder {
   explicit Builder(const Options& options) : options_(options) {}
 
   /// One task for each architecture. Equal units share theirs.
-  std::vector<const Task*> order(const UnitOrder& order) {
+  std::vector<const Task*> order(const UnitOrder& order, Reach reach) {
     const auto [known, is_new] = recipes_.try_emplace({order.machine, order.unit->backend});
     Recipe& recipe = known->second;
     if (is_new) recipe = recipe_for(*order.machine, order.unit->backend, options_);
     std::vector<const Task*> wanted;
     const std::string source = source_of(*order.unit);
-    for (const std::string& architecture : architectures_for(source, recipe)) {
+    for (const std::string& architecture : architectures_for(source, recipe, reach)) {
       const bool strict = order.unit->strict_float;
       const rt::CacheKey key(rt::CacheKey::Level::Kernels,
                              {recipe.identity, architecture, strict ? "strict" : "fast", source});
@@ -231,17 +233,18 @@ rt::Code compile_for_runtime(const rt::Unit& unit, const DeviceInfo& device) {
   rt::Unit fresh{unit.backend, unit.strict_float, {{.bytes = source_of(unit)}}};
   const Machine machine{.target = get_host_target(), .capabilities = {device.compute_capability}};
   Report unused;
-  build_binaries({{&fresh, &machine}}, {}, unused);
+  build_binaries({{&fresh, &machine}}, {}, unused, Reach::ThisDevice);
   return fresh.codes.front();
 }
 
 }  // namespace
 
-void build_binaries(const std::vector<UnitOrder>& orders, const Options& options, Report& report) {
+void build_binaries(const std::vector<UnitOrder>& orders, const Options& options, Report& report,
+                    Reach reach) {
   const Stopwatch stopwatch(report.compile_ms);
   Builder builder(options);
   std::vector<std::vector<const Task*>> tasks;
-  for (const UnitOrder& order : orders) tasks.push_back(builder.order(order));
+  for (const UnitOrder& order : orders) tasks.push_back(builder.order(order, reach));
   report.compiled += builder.run();
   for (size_t i = 0; i < orders.size(); ++i) add_codes(*orders[i].unit, tasks[i]);
 }

@@ -122,8 +122,12 @@ void add_variant(rt::BundleTarget& target, EmittedVariant variant, Batching batc
 /// The target's units, which must stay where they are until they are built.
 std::vector<UnitOrder> orders_for(rt::BundleTarget& target, const Machine& machine);
 
+/// Whether the code may be taken to a later GPU, which can cost a second build.
+enum class Reach : uint8_t { LaterGpus, ThisDevice };
+
 /// Gives each unit its binaries, from the cache or by compiling on all cores.
-void build_binaries(const std::vector<UnitOrder>& orders, const Options& options, Report& report);
+void build_binaries(const std::vector<UnitOrder>& orders, const Options& options, Report& report,
+                    Reach reach = Reach::LaterGpus);
 
 /// Throws InternalError unless a file of the bundle would pass the runtime's verifier.
 void require_loadable(const rt::Bundle& bundle);

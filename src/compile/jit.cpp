@@ -279,7 +279,7 @@ class Jit::State {
     add_variant(target,
                 driver_.emit(machine, schedule_for(machine, call_class), call_class.variant),
                 Batching::ForCompiling);
-    build_binaries(orders_for(target, machine), options_, building_report_);
+    build_binaries(orders_for(target, machine), options_, building_report_, Reach::ThisDevice);
     require_loadable(bundle);
     return bundle;
   }

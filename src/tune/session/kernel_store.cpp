@@ -18,7 +18,8 @@ rt::Code KernelStore::code_of(rt::Unit& unit, int64_t turn,
   const compile::Options options{.use_cache = false,
                                  .message = [](compile::Severity, const std::string&) {}};
   compile::Report report;
-  if (!is_cancelled) compile::build_binaries({{&unit, &machine_, 1}}, options, report);
+  if (!is_cancelled)
+    compile::build_binaries({{&unit, &machine_, 1}}, options, report, compile::Reach::ThisDevice);
   if (is_cancelled) throw CompileError("compiling was cancelled.");
   if (unit.codes[0].kind == rt::Code::Kind::Source)
     throw CompileError(
