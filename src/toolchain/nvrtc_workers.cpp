@@ -45,12 +45,15 @@ pid_t spawn(const std::string& path, const Descriptor& socket) {
   for (const int output : {STDOUT_FILENO, STDERR_FILENO})
     posix_spawn_file_actions_addopen(&actions, output, "/dev/null", O_WRONLY, 0);
   // The worker's timers need their signals, whatever the application does with them.
-  sigset_t none, all;
-  sigemptyset(&none);
+  sigset_t blocked, all;
+  ::pthread_sigmask(SIG_SETMASK, nullptr, &all);
+  sigemptyset(&blocked);
+  // A thread that is to outlast Ctrl-C needs its compiler to do so too.
+  if (sigismember(&all, SIGINT) == 1) sigaddset(&blocked, SIGINT);
   sigfillset(&all);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setsigmask(&attributes, &blocked);
   posix_spawnattr_setsigdefault(&attributes, &all);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   pid_t id = 0;

@@ -113,6 +113,7 @@ TEST_F(TuneCommand, AKillLosesNoTrialAndCtrlCFinishes) {
       "until [ $(bromide records export | wc -l) -gt $((n + 2)) ]; do sleep 0.1; done; kill -INT "
       "-- -$!; wait $!");
   EXPECT_HAS(output, "Resumed from");
+  EXPECT_EQ(output.find("failed"), std::string::npos) << output;
   EXPECT_LT(seconds, 100);
   EXPECT_TRUE(
       succeed("bromide records export | sed 's/\"confirmed\":true,//'").starts_with(before));

@@ -2,6 +2,7 @@
 // planner and the queues; scheduling, compiling, training and storing happen outside it.
 #include <bromide/error.h>
 
+#include <csignal>
 #include <cstdio>
 #include <thread>
 
@@ -318,6 +319,11 @@ class Session::State {
   }
 
   void keep_building() {
+    // Compilers inherit this. One that Ctrl-C ended would give its candidate a record of failure.
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    ::pthread_sigmask(SIG_BLOCK, &interrupt, nullptr);
     Lock lock(mutex_);
     while (phase_ < Phase::Comparing && !failure_) {
       try {
