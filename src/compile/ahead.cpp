@@ -165,6 +165,7 @@ class Session {
     const ir::Schedule schedule = driver.schedule(machine, {});
     std::optional<bool> first_cuts;
     Twins twins;
+    std::set<std::string> symbols;
     for (const Variant& variant : layouts == Layouts::Declared && !driver.schedules()
                                       ? declared_variants(pipeline_, interface, machine.backend())
                                       : usual_variants(pipeline_, interface, machine.backend())) {
@@ -174,7 +175,8 @@ class Session {
       if (!first_cuts) first_cuts = cuts;
       driver.warn_if_device_is_idle(machine, emitted.plan);
       for (const KernelGroup& group : emitted.groups) {
-        report.kernels += static_cast<int>(group.kernels.size());
+        for (const emit::KernelSource& kernel : group.kernels)
+          report.kernels += symbols.insert(kernel.symbol).second ? 1 : 0;
       }
       take(variant, std::move(emitted));
     }

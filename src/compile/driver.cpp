@@ -19,7 +19,7 @@ namespace bromide::compile {
 namespace {
 
 constexpr std::string_view kSourceDump = "source";
-constexpr size_t kFewestChainedKernels = 32;
+constexpr size_t kFewestChainedKernels = 16;
 
 /// Such a line says something about the pipeline, not about how to run it.
 bool is_fact(const ir::Directive& directive) {
@@ -78,19 +78,6 @@ int group_for(const ir::Kernel& kernel, std::vector<KernelGroup>& groups) {
   }
   groups.push_back({kernel.dialect, kernel.strict_float});
   return static_cast<int>(groups.size()) - 1;
-}
-
-void note_constants(const std::vector<rt::Step>& steps, const ir::Pipeline& pipeline,
-                    std::vector<emit::Chaining>& chainings) {
-  for (const rt::Step& step : steps) {
-    note_constants(step.body, pipeline, chainings);
-    note_constants(step.otherwise, pipeline, chainings);
-    for (const rt::KernelArg& arg : step.args) {
-      const bool is_constant = arg.is_buffer() && arg.buffer.kind == rt::BufferRef::Kind::Constant;
-      chainings[step.index].constant_bytes.push_back(
-          is_constant ? std::ssize(*pipeline.constants[arg.buffer.index].bytes) : 0);
-    }
-  }
 }
 
 }  // namespace
@@ -242,15 +229,12 @@ EmittedVariant Driver::emit(const Machine& machine, const ir::Schedule& schedule
 
   EmittedVariant emitted{.plan = std::move(lowered.plan)};
   std::set<std::pair<int, std::string>> seen;
-  std::vector<emit::Chaining> chainings(lowered.kernels.size());
-  note_constants(emitted.plan.steps, pipeline_, chainings);
   Twins own_twins;
   Twins& twins = shared_twins != nullptr ? *shared_twins : own_twins;
   for (size_t i = 0; i < lowered.kernels.size(); ++i) {
     const bool is_chained = lowered.kernels[i].dialect == ir::Dialect::Cuda &&
                             lowered.kernels.size() >= kFewestChainedKernels;
-    emit::KernelSource source = twins.source_of(
-        lowered.kernels[i], is_chained ? std::optional(chainings[i]) : std::nullopt);
+    emit::KernelSource source = twins.source_of(lowered.kernels[i], is_chained);
     rt::KernelInfo& info = emitted.plan.kernels[i];
     info.symbol = source.symbol;
     info.unit = group_for(lowered.kernels[i], emitted.groups);

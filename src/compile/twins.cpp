@@ -53,23 +53,21 @@ ir::Kernel canonical(ir::Kernel kernel) {
 
 }  // namespace
 
-const emit::KernelSource& Twins::source_of(const ir::Kernel& kernel,
-                                           const std::optional<emit::Chaining>& chaining) {
+const emit::KernelSource& Twins::source_of(const ir::Kernel& kernel, bool is_chained) {
   const emit::KernelSource* source = nullptr;
   on_large_stack([&] {
     const uint64_t outline = outline_of(kernel);
     std::string digest;
     for (auto [next, end] = by_outline_.equal_range(outline); next != end; ++next) {
       Entry& other = next->second;
-      if (other.chaining != chaining) continue;
+      if (other.is_chained != is_chained) continue;
       if (digest.empty()) digest = ir::digest(canonical(kernel));
       if (other.digest.empty()) other.digest = ir::digest(canonical(other.kernel));
       if (other.digest != digest) continue;
       source = &other.source;
       return;
     }
-    Entry entry{kernel, chaining, emit::emit_kernel(kernel, chaining ? &*chaining : nullptr),
-                digest};
+    Entry entry{kernel, is_chained, emit::emit_kernel(kernel, is_chained), digest};
     source = &by_outline_.emplace(outline, std::move(entry))->second.source;
   });
   return *source;

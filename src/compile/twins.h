@@ -3,7 +3,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 
 #include "emit/emit.h"
 
@@ -12,13 +11,12 @@ namespace bromide::compile {
 /// Gives all twins the source of the first, so that it is compiled and loaded once.
 class Twins {
  public:
-  const emit::KernelSource& source_of(const ir::Kernel& kernel,
-                                      const std::optional<emit::Chaining>& chaining);
+  const emit::KernelSource& source_of(const ir::Kernel& kernel, bool is_chained);
 
  private:
   struct Entry {
     ir::Kernel kernel;
-    std::optional<emit::Chaining> chaining;
+    bool is_chained = false;
     emit::KernelSource source;
     std::string digest;  // once another kernel has had the same outline
   };

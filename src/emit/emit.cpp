@@ -3,6 +3,7 @@
 #include <set>
 
 #include "emit/body_printer.h"
+#include "emit/chaining.h"
 #include "support/hash.h"
 #include "support/large_stack.h"
 #include "support/text.h"
@@ -27,12 +28,10 @@ class KernelPrinter {
   explicit KernelPrinter(const ir::Kernel& kernel)
       : kernel_(kernel), dialect_(dialect_of(kernel.dialect)), body_(kernel, dialect_) {}
 
-  std::string text(const Chaining* chaining) {
+  std::string text(bool is_chained) {
     for (const ir::KernelParam& param : kernel_.params)
       param.is_buffer ? add_buffer(param) : add_scalar(param);
-    if (chaining != nullptr) {
-      for (const std::string& line : chaining_lines(*chaining, names_)) body_.line(line);
-    }
+    if (is_chained) body_.line(kChainedStart);
     for (const ir::SharedArray& array : kernel_.shared) {
       const std::string offset = body_.value(array.offset_bytes);
       const std::string pointer = concat(dialect_.shared_space, memory_type(array.type), '*');
@@ -47,7 +46,6 @@ class KernelPrinter {
 
  private:
   void add_param(const std::string& type, const std::string& qualifier, const std::string& name) {
-    names_.push_back(name);
     from_array_.push_back(concat("*(", type, "*)args[", params_.size(), ']'));
     params_.push_back(concat(type, ' ', qualifier, qualifier.empty() ? "" : " ", name));
   }
@@ -119,7 +117,7 @@ class KernelPrinter {
   const ir::Kernel& kernel_;
   const Dialect& dialect_;
   BodyPrinter body_;
-  std::vector<std::string> params_, names_, from_array_;
+  std::vector<std::string> params_, from_array_;
 };
 
 std::string anonymous(const std::string& marked) {
@@ -142,13 +140,13 @@ std::string as_comment(const std::string& words) {
 
 }  // namespace
 
-KernelSource emit_kernel(const ir::Kernel& kernel, const Chaining* chaining) {
+KernelSource emit_kernel(const ir::Kernel& kernel, bool is_chained) {
   KernelSource source;
   on_large_stack([&] {
     KernelPrinter printer(kernel);
-    const std::string marked = printer.text(chaining);
+    const std::string marked = printer.text(is_chained);
     source.helpers = printer.helpers();
-    if (chaining != nullptr) source.helpers.push_back(chaining_helpers());
+    if (is_chained) source.helpers.emplace_back(kChainingHelpers);
     source.symbol =
         "kernel_" + content_digest(concat(kernel.strict_float, anonymous(marked))).substr(0, 16);
     source.text = as_comment(kernel.label);

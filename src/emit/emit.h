@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "emit/chaining.h"
 #include "ir/device_profile.h"
 #include "ir/kernel.h"
 
@@ -19,8 +18,8 @@ struct KernelSource {
   std::vector<std::string> helpers;
 };
 
-/// Uses `kernel.dialect`. The CUDA kernels of one unit must all be chained, or none.
-KernelSource emit_kernel(const ir::Kernel& kernel, const Chaining* chaining = nullptr);
+/// Uses `kernel.dialect`. The CUDA kernels of one unit must all be chained (chaining.h), or none.
+KernelSource emit_kernel(const ir::Kernel& kernel, bool is_chained = false);
 
 /// One compilation unit from kernels of one dialect and distinct symbols.
 std::string emit_unit(ir::Dialect dialect, bool strict_float,
