@@ -7,6 +7,7 @@
 #include "frontend/dsl/freeze.h"
 #include "frontend/dsl/schedule_source.h"
 #include "frontend/text/print.h"
+#include "ir/promised_order.h"
 #include "lower/lower.h"
 #include "plugins/registry.h"
 
