@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""Fits the weights of src/autoschedule/gpu_timing.cpp to what bromide-explore measured.
+"""Fits the weights of src/autoschedule/gpu_timing.cpp to measurements on one GPU.
 
+The files come from bromide-explore or from `bromide records export`.
 For each pipeline it prints the time of the schedule that the model prefers, over that of the best
 one measured, with and without that pipeline in the fit. The weights follow. It needs SciPy.
 """
@@ -121,12 +122,33 @@ def predict(weights: Array, measures: Array, units: int) -> Array:
     return cycles / CYCLES_PER_MICROSECOND
 
 
+def trials_of(records: list[Any]) -> list[Any]:
+    """Each kernel that tuning has timed often enough counts as a pipeline of its own."""
+    kernels: dict[str, list[Any]] = {}
+    for record in records:
+        if record["decision"] == "tile" and record["outcome"] == "timed" and "measures" in record:
+            name = f"{record['workload'][:4]}-{record['structure'][:4]}-{record['sizes'][:1]}"
+            kernels.setdefault(name, []).append(record)
+    return [
+        {
+            "pipeline": name,
+            "us": record["us"],
+            "forecast": [["kernel", 0, "", record["measures"]]],
+            "kernels": [["kernel", record["us"]]],
+        }
+        for name, timings in kernels.items()
+        if len(timings) >= 30
+        for record in timings
+    ]
+
+
 def read(files: list[Path]) -> Trials:
     """Kernels that the model does not cover count with their measured times."""
     measures, times, owners, rests = [], [], [], []
     pipelines: list[str] = []
-    for line in (line for file in files for line in file.read_text().splitlines()):
-        trial = json.loads(line)
+    lines = [json.loads(line) for file in files for line in file.read_text().splitlines()]
+    records = [line for line in lines if "bromide_record" in line]
+    for trial in [line for line in lines if "bromide_record" not in line] + trials_of(records):
         taken = {kernel[0].split(", ")[-1]: kernel[1] for kernel in trial.get("kernels", [])}
         for root, _, _, numbers in trial.get("forecast", []):
             if numbers and root in taken:
