@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times matrix products beside cuBLAS and CLBlast on the same data, and checks every result.
+"""Times matrix products beside cuBLAS, CLBlast and PyTorch on the CPU, and checks every result.
 
 It needs an NVIDIA GPU, PyTorch (for cuBLAS) and, for the `opencl` part, CLBlast's library.
 """
@@ -14,6 +14,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import timeit
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +41,7 @@ PARTS = {
     "f16": Part("cuda", "f16", "default", 5e-3),
     "tf32": Part("cuda", "f32", "tf32", 5e-3),
     "opencl": Part("opencl", "f32", "default", 1e-4),
+    "cpu": Part("cpu", "f32", "default", 1e-4),
 }
 SECONDS, SAMPLES = 0.2, 9
 
@@ -73,6 +75,13 @@ def cublas_microseconds(a: torch.Tensor, b: torch.Tensor) -> float:
 
     replays = max(int(SECONDS * 1e6 / SAMPLES / copies / microseconds(1)), 1)
     return statistics.median(microseconds(replays) for _ in range(SAMPLES))
+
+
+def cpu_microseconds(a: torch.Tensor, b: torch.Tensor) -> float:
+    result = a @ b
+    timer = timeit.Timer(lambda: torch.matmul(a, b, out=result))
+    repeats = max(int(SECONDS / SAMPLES / timer.timeit(1)), 1)
+    return statistics.median(timer.repeat(SAMPLES, repeats)) / repeats * 1e6
 
 
 @dataclass
@@ -114,6 +123,8 @@ class Case:
         a, b = self.operands()
         if PARTS[self.part].target == "opencl":
             return opencl_peer().microseconds(a.cpu().numpy(), b.cpu().numpy())
+        if PARTS[self.part].target == "cpu":
+            return cpu_microseconds(a.cpu(), b.cpu())
         torch.backends.cuda.matmul.allow_tf32 = PARTS[self.part].precision == "tf32"
         torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
         return cublas_microseconds(a, b)

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "analysis/calls.h"
 #include "autoschedule/families/product_on_cpu.h"
 #include "autoschedule/families/winograd.h"
 #include "autoschedule/gpu_facts.h"
@@ -18,8 +17,7 @@ namespace {
 using Arg = ir::DirectiveArg;
 using schedule::ProductTiles;
 
-constexpr int64_t kFewestTermsInPart = 128, kWidestFusingTile = 128;
-constexpr double kLeastSaving = 0.3;                            // of the product's time
+constexpr int64_t kFewestTermsInPart = 128;
 constexpr double kQuickestInParts = 4, kQuickestWinograd = 15;  // microseconds
 
 class ProductScheduler {
@@ -36,15 +34,19 @@ class ProductScheduler {
       for (const std::string& name : form_.inlined) draft_.settle(name);
       return write_winograd(draft_, form_.func.name, form_.host, shape, static_cast<int>(tile));
     }
-    if (has_shared_windows()) {
+    // The Contraction family keeps what neighbouring results share in registers.
+    if (form_.has_window() && !form_.numbers.suits_tensor_cores && form_.groups.empty()) {
       question.kind = "implicit_product";
       const bool copies_runs = form_.numbers.rows.run > 1 && form_.numbers.columns.run > 1;
       if (!draft_.choices.agree(question, copies_runs)) return std::nullopt;
     }
-    if (const double saving = may_cut ? saving_by_fusing() : 0; saving > 0) {
+    if (may_cut && form_.fusable_bytes() > 0) {
+      const ir::DeviceProfile& device = draft_.options.device;
+      const double rate =
+          memory_bytes_per_cycle(device) * device.multiprocessors * cycles_per_microsecond(device);
+      const bool fuses = form_.fusable_bytes() / rate > kLeastSaving * time_in_parts(1);
       question.kind = "fuse_operand";
-      if (draft_.choices.agree(question, saving > kLeastSaving * time_in_parts(1)))
-        return std::nullopt;
+      if (draft_.choices.agree(question, fuses)) return std::nullopt;
     }
     if (const int64_t parts = may_cut ? choose_parts(question) : 1; parts > 1)
       return cut_into_parts(parts);
@@ -56,39 +58,6 @@ class ProductScheduler {
   std::set<std::string> sources;
 
  private:
-  // Neighbouring results read the same elements, which the Contraction family keeps in registers.
-  bool has_shared_windows() const {
-    if (form_.numbers.suits_tensor_cores || !form_.groups.empty()) return false;
-    const auto is_tap = [](const Side& side) { return side.is_fixed && side.extent <= 7; };
-    return std::count_if(form_.domain.begin(), form_.domain.end(),
-                         [&](const Side& side) { return side.extent > 1 && is_tap(side); }) > 0 &&
-           form_.domain.size() > 1;
-  }
-
-  // The Contraction family can compute a stencil as it stages the operand. This is the time, in
-  // microseconds, that storing and loading the operand would take instead.
-  double saving_by_fusing() const {
-    const ProductShape& numbers = form_.numbers;
-    double bytes = 0;
-    for (const int side : {0, 1}) {
-      const int64_t own = (side == 0 ? numbers.columns : numbers.rows).side;
-      const int64_t other = (side == 0 ? numbers.rows : numbers.columns).side;
-      if (numbers.suits_tensor_cores || has_shared_windows() || !form_.groups.empty() ||
-          other > kWidestFusingTile)
-        continue;
-      for (const ir::Expr& call : analysis::calls_in({&form_.factors[side], 1})) {
-        if (draft_.pipeline().find_func(call->name) == nullptr || draft_.is_settled(call->name) ||
-            readers_of(draft_.pipeline(), call->name).size() > 1)
-          continue;
-        bytes =
-            2.0 * call.type().bytes() * static_cast<double>(numbers.batch * own * numbers.terms);
-      }
-    }
-    const ir::DeviceProfile& device = draft_.options.device;
-    return bytes / (memory_bytes_per_cycle(device) * device.multiprocessors) /
-           cycles_per_microsecond(device);
-  }
-
   size_t deepest_var() const {
     const auto shorter = [](const Side& a, const Side& b) { return a.extent < b.extent; };
     return std::max_element(form_.domain.begin(), form_.domain.end(), shorter) -

@@ -17,6 +17,7 @@ using ir::Op;
 
 // With less reuse or fewer terms than these, staging costs more than it saves.
 constexpr int64_t kShortestSide = 8, kFewestResults = 256, kFewestTerms = 16;
+constexpr int64_t kWidestWindow = 7, kWidestFusingTile = 128;
 constexpr int kMostInlinedLayers = 6, kMostLightOperations = 4;
 
 // Its neighbours come from scattered places, so only a stored copy can be read by vectors.
@@ -233,6 +234,29 @@ ProductShape::Operand ProductForm::describe_operand(const Expr& factor, int64_t 
     consider(var, side, false);
   }
   return operand;
+}
+
+bool ProductForm::has_window() const {
+  return domain.size() > 1 && std::any_of(domain.begin(), domain.end(), [](const Side& side) {
+           return side.is_fixed && side.extent > 1 && side.extent <= kWidestWindow;
+         });
+}
+
+double ProductForm::fusable_bytes() const {
+  if (numbers.suits_tensor_cores || has_window() || !groups.empty()) return 0;
+  const int64_t points[] = {numbers.columns.side, numbers.rows.side};
+  double bytes = 0;
+  for (const int side : {0, 1}) {
+    for (const Expr& call : analysis::calls_in({&factors[side], 1})) {
+      if (points[1 - side] > kWidestFusingTile || draft_.is_settled(call->name) ||
+          draft_.pipeline().find_func(call->name) == nullptr ||
+          readers_of(draft_.pipeline(), call->name).size() > 1)
+        continue;
+      const auto elements = static_cast<double>(numbers.batch * points[side] * numbers.terms);
+      bytes = std::max(bytes, 2 * elements * call.type().bytes());
+    }
+  }
+  return bytes;
 }
 
 std::set<std::string> ProductForm::sources() const {

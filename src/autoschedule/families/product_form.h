@@ -10,6 +10,9 @@
 
 namespace bromide::autoschedule {
 
+/// Fusing an operand's producer is preferred if that saves this share of the product's time.
+inline constexpr double kLeastSaving = 0.3;
+
 class ProductForm {
  public:
   ProductForm(const Draft& draft, const std::string& name)
@@ -21,6 +24,9 @@ class ProductForm {
   bool describe(const Shape& shape, analysis::Estimator& estimate);
   /// The Func's dimensions, in the order of the host's memory.
   std::vector<int> result_order() const;
+  bool has_window() const;
+  /// What storing and loading an operand moves, if another family could compute it in place.
+  double fusable_bytes() const;
   /// The Funcs and buffers that the kernel reads.
   std::set<std::string> sources() const;
 

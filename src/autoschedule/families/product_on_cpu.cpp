@@ -39,7 +39,7 @@ class CpuProduct {
         lanes_(device_.cpu_vector_bytes / 4) {}
 
   void run() {
-    if (!has_panels()) return;
+    if (!has_panels() || prefers_fusing()) return;
     Question question = about(form_.func, "cpu_product", Scope::Kernel, shape_);
     question.func = form_.host.name;
     question.sizes.push_back(form_.numbers.terms);
@@ -78,6 +78,17 @@ class CpuProduct {
       uses += at == ir::make_var(form_.vars[column_]) ? 1 : 0;
     }
     return uses == 1;
+  }
+
+  bool prefers_fusing() {
+    const ProductShape& numbers = form_.numbers;
+    const double moving = form_.fusable_bytes() / kDistantPanelBytesPerCycle;
+    const double multiplying = static_cast<double>(numbers.batch * numbers.rows.side) *
+                               static_cast<double>(numbers.columns.side * numbers.terms) /
+                               (2 * lanes_);
+    return moving > 0 &&
+           draft_.choices.agree(about(form_.func, "fuse_operand", Scope::Pipeline, shape_),
+                                moving > kLeastSaving * multiplying);
   }
 
   int64_t row_tiles(int rows) const {
