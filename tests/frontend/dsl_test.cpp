@@ -187,6 +187,24 @@ TEST(Schedules, ComeFromTheAutoscheduler) {
   EXPECT_REFUSED(Pipeline(out).apply_autoscheduler(kCpu, {"Rot"}), "no autoscheduler 'Rot'");
 }
 
+TEST(Schedules, NameTheFuncsOfWinogradsRule) {
+  Buffer<float> image(4, 7, 5);
+  Buffer<float> weights(8, 4, 3, 3);
+  image.for_each_element([&](int c, int x, int y) { image(c, x, y) = float(c + x * y); });
+  weights.fill(0.5F);
+  Var m, x, y;
+  const RDom r(0, 4, 0, 3, 0, 3);
+  Func conv("conv");
+  conv(m, x, y) += weights(m, r.x, r.y, r.z) * image(r.x, x + r.y, y + r.z);
+  conv.bound(x, 0, 5).bound(y, 0, 3);
+  Func sums = conv.winograd(4);
+  sums.separate();
+  sums.gpu_product(16, 16, 4).product_warps(1, 1, 1).product_stages(3).stagger_blocks(2);
+  conv.step("conv_step2").compute_root();
+  const Buffer<float> result = conv.realize({8, 5, 3}, kCpu);
+  EXPECT_NEAR(result(7, 4, 2), 297, 0.01);
+}
+
 // The expected source, as code and as text.
 #define PASTED(...)                                                \
   const auto paste = [](const Pipeline& pipeline) { __VA_ARGS__ }; \

@@ -253,6 +253,30 @@ TEST(HoistInterpolation, Refuses) {
        "out(x, y) = lerp(e(x, y), e(x, y + 1), 0.5)"});
 }
 
+TEST(Winograd, KeepsTheAnswersAndReadsNoFurther) {
+  for (const int tile : {2, 4}) {
+    check_rule(
+        "input a: f32[3, 12, 7]; input b: f32[2, 3, 3, 3]; output out[2, 5, 5]\n"
+        "domain r(0, 3, -1, 3, 0, 3); out(m, x, y) = f32(m)\n"
+        "out(m, x, y) += b(m, r.x, r.y + 1, r.z) * a(r.x, x + 6 + r.y, y + r.z)",
+        concat("out.bound(x, 0, 5).bound(y, 0, 5); sums = out.winograd(", tile, ')'),
+        smooth_seed(tile));
+  }
+}
+
+TEST(Winograd, Refuses) {
+  const auto sum = [](const char* term) {
+    return concat("domain r(0, 2, 0, 3, 0, 3); out(x, y) = 0.0; out(x, y) += ", term);
+  };
+  const std::string plain = sum("f32(r.x + r.y) * e(x + r.y, y + r.z)");
+  expect_refused("sums = out.winograd(2)", "bound()", {plain.c_str()});
+  expect_refused("sums = out.winograd(3)", "2 or 4", {plain.c_str()});
+  expect_refused("sums = out.winograd(2)", "a stride of 1",
+                 {sum("f32(r.x + r.y) * e(2 * x + r.y, y + r.z)").c_str(),
+                  sum("f32(r.x + x) * e(x + r.y, y + r.z)").c_str(),
+                  sum("f32(r.x) * (e(x + r.y, y + r.z) + x)").c_str(), "out(x, y) = e(x, y)"});
+}
+
 TEST(Separate, KeepsTheAnswersOfRandomPipelines) {
   check_on_random_pipelines([](const ir::Func& func, Dice&) {
     return func.has_updates() ? concat("inner = `", func.name, "`.separate()") : "";

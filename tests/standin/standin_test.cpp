@@ -28,6 +28,17 @@ extern "C" __global__ void __launch_bounds__(64) load(int* p, int at) {
   const int4_ v = *(const int4_*)(p + at);
   p[0] = (int)fminf(v.v[1], 1e6f);
 }
+extern "C" __global__ void __launch_bounds__(64) fetch(int* p, int pending) {
+  int* tile = (int*)shared_memory;
+  start_copy<4>(tile + threadIdx.x, p + blockIdx.x * 64 + threadIdx.x, threadIdx.x == 1 ? 0 : 4);
+  commit_copies();
+  if (pending == 0) await_copies<0>(); else await_copies<1>();
+  __syncthreads();
+  const int fetched = tile[63 - threadIdx.x];
+  __syncthreads();
+  await_copies<0>();
+  p[blockIdx.x * 64 + threadIdx.x] = fetched;
+}
 extern "C" __global__ void __launch_bounds__(64) diverge(int*, int) {
   if (threadIdx.x < 5) { __syncthreads(); } else { __syncthreads(); }
 }
@@ -113,6 +124,16 @@ TEST_F(Standin, AMissingDependencyReadsPoison) {
   call("cuStreamWaitEvent", other, event, 0);
   ASSERT_EQ(download(other), 0);
   EXPECT_EQ(host[5], 5);
+}
+
+TEST_F(Standin, ACopyLandsOnlyWhenItIsWaitedFor) {
+  ASSERT_EQ(launch("fetch", 0), 0);
+  ASSERT_EQ(download(stream), 0);
+  EXPECT_EQ(host[0], 63);
+  EXPECT_EQ(host[62], 0);
+  ASSERT_EQ(launch("fetch", 1), 0);
+  ASSERT_EQ(download(stream), 0);
+  EXPECT_EQ(host[0], -1);
 }
 
 TEST_F(Standin, CatchesFaultyKernels) {
