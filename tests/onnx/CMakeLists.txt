@@ -1,6 +1,8 @@
 get_property(onnx_library GLOBAL PROPERTY BROMIDE_ONNX_LIBRARY)
 if(onnx_library)
   bromide_test(onnx USES compile dsl onnx standin text LINKS ${onnx_library} SOURCES models.cpp)
+  target_compile_definitions(test_onnx PRIVATE BROMIDE_COMMAND="$<TARGET_FILE:bromide_cli>")
+  add_dependencies(test_onnx bromide_cli)
 else()
   add_test(NAME onnx COMMAND sh -c "echo 'Built without the ONNX library.'; exit 77")
   set_tests_properties(onnx PROPERTIES SKIP_RETURN_CODE 77)

@@ -159,6 +159,14 @@ TEST(Import, HalfWeightsRoundAsTheTypeDoes) {
   EXPECT_TRUE(is_refused([&] { import(large.model, {.half = true}); }, {"too large for f16"}));
 }
 
+TEST(Import, ABroadcastConstantIsNotWrittenOut) {
+  ModelMaker m;
+  const std::string wide = m.node("Expand", {m.weights({1000}, 1), m.integers({100000, 1000})});
+  const ir::Pipeline pipeline = import(m.finish(m.node("Add", {m.input("x", {"1"}), wide})));
+  ASSERT_EQ(pipeline.constants.size(), 1);
+  EXPECT_EQ(pipeline.constants[0].bytes->size(), 4000);
+}
+
 TEST(Import, SizesThatTheNetworkCannotTakeAreRefusedAtTheCall) {
   EXPECT_TRUE(is_refused([] { run(import(small_unet()), {noise({9, 8, 3, 1})}); },
                          {"Concat", "axis 3", "9", "8"}));

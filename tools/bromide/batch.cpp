@@ -200,8 +200,9 @@ class Batch {
     const rt::TraceSpan span("encode");
     for (size_t i = 0; i < item.results.size(); ++i) {
       const std::string& path = item.results[i];
-      const std::string image =
-          io::is_image_path(path) ? io::encode_image(buffers[i], path, call.image_bits) : "";
+      const std::string image = io::is_image_path(path)
+                                    ? io::encode_image(image_in(buffers[i]), path, call.image_bits)
+                                    : "";
       std::vector<NamedArray> arrays;
       for (const Argument* output : outputs)
         arrays.push_back({output->parameter.name, output->buffer});

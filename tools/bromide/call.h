@@ -71,4 +71,7 @@ class OutputFiles {
   std::vector<FileOption> options_;
 };
 
+/// The buffer, or its one image if it is a batch of one, as networks give.
+RawBuffer image_in(const RawBuffer& buffer);
+
 }  // namespace bromide::cli

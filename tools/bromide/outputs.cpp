@@ -10,15 +10,10 @@ namespace bromide::cli {
 
 using Kind = ProgramParameter::Kind;
 
-namespace {
-
-// A network gives an image as a batch of one.
 RawBuffer image_in(const RawBuffer& buffer) {
   const bool is_batch = buffer.dimensions() == 4 && buffer.shape(3).extent == 1;
   return is_batch ? buffer.sliced(3, buffer.shape(3).min) : buffer;
 }
-
-}  // namespace
 
 OutputFiles::OutputFiles(Call& call, const Request& request) : call_(call) {
   std::vector<Argument*> unclaimed = call.all(Kind::Output);

@@ -119,7 +119,9 @@ Tensor Builder::add_constant(const Data& data, const std::string& name, Order or
   Tensor tensor{data.type, shape_of(data.dims), order, {}, name, data};
   std::erase_if(order, [&](int axis) { return data.dims[axis] == 1; });
   const std::string own = fresh_name(name);
-  entities_[own] = {.known = Known::Constant, .packing = Packing{own, data, order, storage}};
+  entities_[own] = {.known = Known::Constant,
+                    .work = static_cast<double>(data.count()),
+                    .packing = Packing{own, data, order, storage}};
   tensor.value = convert(arithmetic_type(data.type), ir::make_call(storage, own, vars_in(order)));
   return tensor;
 }

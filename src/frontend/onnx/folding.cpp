@@ -9,8 +9,8 @@ namespace {
 
 // Up to this many, elements are followed one by one, which also serves lists of sizes.
 constexpr double kMostListed = 64;
-// Beyond this many, a formula that reads nothing is cheaper than a table.
-constexpr double kLargestTable = 1 << 16;
+// A table this large that is also this much larger than its sources is better left a formula.
+constexpr double kLargestTable = 1 << 16, kMostGrowth = 16;
 
 }  // namespace
 
@@ -71,7 +71,7 @@ Tensor Builder::folded(const Tensor& tensor) {
     return list;
   }
   if (behind.known != Known::Constant || count + behind.work > folding_left_ ||
-      (count > kLargestTable && !tensor.value->reads_memory)) {
+      (count > kLargestTable && count > kMostGrowth * behind.work)) {
     return tensor;
   }
   folding_left_ -= count + behind.work;

@@ -10,7 +10,6 @@ namespace bromide::network {
 
 using ir::lt;
 using ir::max;
-using ir::min;
 using ir::select;
 using Values = std::vector<Expr>;
 
