@@ -208,7 +208,8 @@ void cast(Operation& op, Type type) {
 
 void dropout(Operation& op) {
   for (const char* name : {"ratio", "seed", "is_test"}) op.attribute(name);
-  if (op.has(2) && op.constant_reals(2) != std::vector{0.0})
+  const auto is_zero = [&](int input) { return op.constant_reals(input) == std::vector{0.0}; };
+  if (op.has(2) && !is_zero(2) && !(op.has(1) && is_zero(1)))
     fail("it is in training mode. Export the model for inference.");
   const Tensor& x = op.input(0);
   op.give(x);
