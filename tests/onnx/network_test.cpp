@@ -194,6 +194,8 @@ TEST(Import, MalformedGraphsAreRefused) {
     EXPECT_TRUE(
         is_refused([&] { import(m.finish(m.node(type, inputs, attributes))); }, {type, words}));
   };
+  EXPECT_TRUE(
+      is_refused([] { import({.inputs = {{"", Float(32)}}, .outputs = {""}}); }, {"no name"}));
   refuses("Relu", {"y"}, {}, "nothing before defines it");
   refuses("Relu", {"Relu0"}, {}, "nothing before defines it");
   refuses("Relu", {}, {}, "input 0 is missing");

@@ -56,6 +56,8 @@ class Importer {
   void choose_outputs() {
     outputs_ = model_.outputs;
     if (outputs_.empty()) fail("the model has no outputs.");
+    if (std::ranges::count(outputs_, "") + std::ranges::count(model_.inputs, "", &Input::name) > 0)
+      fail("an input or an output of the model has no name. Export it again.");
     if (options_.output_names.size() > outputs_.size()) {
       fail("the model has only ", rules::count_of(outputs_.size(), "output"), ": ",
            join(outputs_, ", ", quote), ".");
