@@ -191,6 +191,9 @@ typedef struct bromide_call_options {
 bromide_status bromide_run_async_with(bromide_program* program, const bromide_call_options* options,
                                       const bromide_argument* arguments, size_t count,
                                       bromide_event** event);
+/* As one would a kernel; see Program::enqueue. It may be captured in a CUDA graph. */
+bromide_status bromide_enqueue(bromide_program* program, const bromide_argument* arguments,
+                               size_t count, void* stream);
 /* Between buffers of one type and equal extents, after the `count` events of `after`. */
 bromide_status bromide_copy_async(bromide_buffer* to, bromide_buffer* from,
                                   bromide_event* const* after, size_t count, bromide_event** event);

@@ -153,6 +153,10 @@ class Program {
   /// the order in which they were made. Lent memory must be left alone until the event is done.
   Event call_async(CallArguments arguments) const;
   Event call_async(CallArguments arguments, const CallOptions& options) const;
+  /// Puts the call into the caller's CUstream or cl_command_queue, as one would a kernel. On CUDA,
+  /// with every buffer in the caller's device memory, it waits for nothing, keeps no buffer alive,
+  /// and may be captured in a graph. Otherwise it is `call_async` with `CallOptions::queue`.
+  void enqueue(CallArguments arguments, void* stream) const;
 
   template <typename... Args>
   void run(const Args&... arguments) const {
@@ -175,6 +179,9 @@ class Program {
   /// `extents`, else from the first input.
   std::vector<RawBuffer> allocate_outputs(CallArguments arguments,
                                           const std::vector<int>& extents = {}) const;
+  /// The shapes that those would have, for callers who bring their own memory.
+  std::vector<std::vector<Dimension>> output_shapes(CallArguments arguments,
+                                                    const std::vector<int>& extents = {}) const;
 
   /// Finishes every lazy step by running once on blank buffers. `sizes` has the extents of each
   /// buffer parameter in turn; those left out follow from the others or from the estimates.

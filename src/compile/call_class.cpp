@@ -78,7 +78,7 @@ lower::BufferAssumption assumption_for(const RawBuffer& buffer, Backend backend)
   if (assumption.layout.packed == 0) return assumption;
   const Dimension& innermost = shape[assumption.layout.order[0]];
   if (assumption.layout.packed == 2) assumption.interleaved_channels = innermost.extent;
-  // A GPU gets a copy in any case. On the CPU, reading in place beats repacking.
+  // A GPU gets a copy of host memory in any case. On the CPU, reading in place beats repacking.
   if (backend == Backend::Cpu && innermost.extent > 1 && innermost.stride != 1) {
     assumption.layout.packed = 0;
   }
@@ -217,9 +217,12 @@ ir::Expr scalar_value(const rt::ArgumentInfo& parameter, const CallArgument& arg
 }
 
 CallShapes::CallShapes(CallArguments arguments)
-    : shapes_(arguments.size()), crossing_(rt::crosses_in_bulk(arguments)) {
+    : shapes_(arguments.size()), placements_(arguments.size()), crossing_(rt::crosses_in_bulk(arguments)) {
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (const RawBuffer* buffer = arguments[i].buffer()) shapes_[i] = buffer->shape();
+    const RawBuffer* buffer = arguments[i].buffer();
+    if (buffer == nullptr) continue;
+    shapes_[i] = buffer->shape();
+    placements_[i] = rt::placement_class(*buffer);
   }
 }
 
@@ -230,7 +233,8 @@ bool CallShapes::matches(CallArguments arguments) const {
   for (size_t i = 0; i < arguments.size(); ++i) {
     const RawBuffer* buffer = arguments[i].buffer();
     if (buffer != nullptr &&
-        !std::equal(shapes_[i].begin(), shapes_[i].end(), buffer->shape().begin(), same)) {
+        (placements_[i] != rt::placement_class(*buffer) ||
+         !std::equal(shapes_[i].begin(), shapes_[i].end(), buffer->shape().begin(), same))) {
       return false;
     }
   }

@@ -60,6 +60,7 @@ class CallShapes {
 
  private:
   std::vector<std::vector<Dimension>> shapes_;
+  std::vector<int> placements_;
   bool crossing_;
 };
 

@@ -78,6 +78,10 @@ class Jit::State {
     interface = driver_.interface();
     classifier.emplace(this->pipeline, interface, driver_.schedules());
     for (const auto& argument : interface.arguments) parameters.push_back(parameter_of(argument));
+    for (const ir::Output& output : this->pipeline.outputs) {
+      output_orders.insert(output_orders.end(), this->pipeline.find_func(output.func)->tuple_size(),
+                           ir::promised_order(output.dims));
+    }
     if (is_reference) building_report_.target = building_report_.device = "reference";
     report_ = building_report_;
   }
@@ -209,6 +213,7 @@ class Jit::State {
   rt::Bundle interface;
   std::optional<Classifier> classifier;
   std::vector<ProgramParameter> parameters;
+  std::vector<std::vector<int>> output_orders;
 
  private:
   bool asks_driver() const {
@@ -351,25 +356,16 @@ std::vector<RawBuffer> Jit::allocate_outputs(CallArguments arguments,
     return reference::allocate_outputs(pipeline(), state_->reference_arguments(arguments, false),
                                        extents);
   }
+  return rt::allocate_outputs(parameters(), output_shapes(arguments, extents));
+}
+
+std::vector<std::vector<Dimension>> Jit::output_shapes(CallArguments arguments,
+                                                       const std::vector<int>& extents) const {
   state_->classifier->check(arguments, false);
   const rt::Bundle& interface = state_->interface;
-  const auto regions =
-      rt::output_regions(interface.arguments, interface.output_shapes, arguments, extents);
-  std::vector<std::vector<int>> orders;
-  for (const ir::Output& output : pipeline().outputs) {
-    orders.insert(orders.end(), pipeline().find_func(output.func)->tuple_size(),
-                  ir::promised_order(output.dims));
-  }
-  std::vector<RawBuffer> outputs;
-  for (const std::vector<Dimension>& region : regions) {
-    std::vector<int> sizes;
-    for (const Dimension& dim : region) sizes.push_back(dim.extent);
-    const size_t position = interface.arguments.size() - regions.size() + outputs.size();
-    RawBuffer output(interface.arguments[position].type, sizes, orders[outputs.size()]);
-    for (int d = 0; d < output.dimensions(); ++d) output = output.translated(d, region[d].min);
-    outputs.push_back(std::move(output));
-  }
-  return outputs;
+  auto shapes = rt::output_regions(interface.arguments, interface.output_shapes, arguments, extents);
+  for (size_t i = 0; i < shapes.size(); ++i) rt::make_dense(shapes[i], state_->output_orders[i]);
+  return shapes;
 }
 
 void Jit::call(CallArguments arguments) const {
@@ -384,13 +380,20 @@ void Jit::call(CallArguments arguments) const {
   });
 }
 
-Event Jit::call_async(CallArguments arguments) const {
+Event Jit::call_async(CallArguments arguments, const CallOptions& options) const {
   if (state_->is_reference) {
+    for (const Event& event : options.after) event.wait();
     call(arguments);
     return {};
   }
   return state_->with_program(
-      arguments, [&](const State::Entry& entry) { return entry.program.call_async(arguments); });
+      arguments, [&](const State::Entry& entry) { return entry.program.call_async(arguments, options); });
+}
+
+void Jit::enqueue(CallArguments arguments, void* stream) const {
+  if (state_->is_reference) throw RuntimeError("the target 'reference' has no streams.");
+  state_->with_program(arguments,
+                       [&](const State::Entry& entry) { entry.program.enqueue(arguments, stream); });
 }
 
 Program Jit::program_for(CallArguments arguments) const {

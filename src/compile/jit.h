@@ -29,12 +29,15 @@ class Jit {
   /// With `auto` decided. Waits for the driver.
   Target target() const;
 
-  /// As Program::allocate_outputs, without compiling.
+  /// As those of Program, without compiling.
   std::vector<RawBuffer> allocate_outputs(CallArguments arguments,
                                           const std::vector<int>& extents = {}) const;
+  std::vector<std::vector<Dimension>> output_shapes(CallArguments arguments,
+                                                    const std::vector<int>& extents = {}) const;
 
   void call(CallArguments arguments) const;
-  Event call_async(CallArguments arguments) const;
+  Event call_async(CallArguments arguments, const CallOptions& options = {}) const;
+  void enqueue(CallArguments arguments, void* stream) const;
 
   /// The program that `call` would use, for benchmarks and pre-compiled binaries. It is undefined
   /// for the target `reference`.

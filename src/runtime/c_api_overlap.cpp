@@ -113,6 +113,14 @@ bromide_status bromide_run_async_with(bromide_program* program, const bromide_ca
   });
 }
 
+bromide_status bromide_enqueue(bromide_program* program, const bromide_argument* arguments,
+                               size_t count, void* stream) {
+  return guarded([&] {
+    std::vector<RawBuffer> lent;
+    program_of(program).enqueue(to_arguments(arguments, count, lent), stream);
+  });
+}
+
 bromide_status bromide_copy_async(bromide_buffer* to, bromide_buffer* from,
                                   bromide_event* const* after, size_t count,
                                   bromide_event** event) {

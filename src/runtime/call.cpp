@@ -78,15 +78,16 @@ void Call::lodge_argument(int index, Place place, const Resource& resource) {
 }
 
 /// Gives each resource its address, and each launch those of its buffers.
-void Call::locate(Binding& binding, int turn) {
+void Call::locate(Binding& binding, int turn, const StreamScratch::Blocks& device_arena) {
   addresses_.resize(binding.resources.size());
   for (const Place place : kPlaces) {
+    const StreamScratch::Blocks& arena = place == Place::Host ? arena_[place] : device_arena;
     for (int i = 0; i < static_cast<int>(binding.resources.size()); ++i) {
       const Residence& residence = binding.resources[i].at[place];
       if (!residence.used) continue;
       Address& address = addresses_[i][place];
       if (residence.kind == Residence::Kind::Arena) {
-        const Memory& block = *arena_[place][turn * bound_->blocks[place].size() + residence.block];
+        const Memory& block = *arena[turn * bound_->blocks[place].size() + residence.block];
         address = (place == Place::Host ? Address::of_host(block.host) : Address{&block, 0}) +
                   residence.offset;
       } else if (i >= argument_count()) {
@@ -116,7 +117,7 @@ void Call::bring_in() {
   lodgings_.resize(arguments_.buffers.size());
   take_arenas();
   lodge(binding);
-  locate(binding, 0);
+  locate(binding, 0, arena_[Place::Device]);
   started_ = true;
   for (int i = 0; i < argument_count(); ++i) {
     const Resource& resource = binding.resources[i];
@@ -225,7 +226,7 @@ Flow& Call::start_flow() {
     Part& part = bound_->parts[i];
     const auto turn = static_cast<int>(i % bound_->ring);
     lodge(part.binding);
-    locate(part.binding, turn);
+    locate(part.binding, turn, arena_[Place::Device]);
     router_.add_part(part, turn, addresses_, bound_->parts.size() <= kMostPartsToReplay);
   }
   for (const Lodging& lodging : lodgings_) {

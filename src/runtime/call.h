@@ -48,6 +48,14 @@ class Call {
   void end_flow();
   void release();
 
+  // enqueue.cpp
+
+  /// Null if the call is only kernels on the caller's memory. The reason is about `argument`, unless
+  /// that is -1.
+  const char* obstacle_to_enqueuing(int& argument) const;
+  /// In place of the steps from `choose` on. False, with nothing done, if there is no memory.
+  bool enqueue(void* stream, Queue& queue);
+
   Executor& executor() { return executor_; }
   Flow& flow() { return flow_; }
   /// Of a call that is not cut.
@@ -83,10 +91,13 @@ class Call {
   MemoryPool::Block take_host_block(int64_t bytes, bool is_copied);
   void lodge(const Binding& binding);
   void lodge_argument(int index, Place place, const Resource& resource);
-  void locate(Binding& binding, int turn);
+  void locate(Binding& binding, int turn, const StreamScratch::Blocks& device_arena);
   Placement placement(int resource, Place place) const;
   void bring_out_argument(int index);
   void wait_for_host_memory();
+
+  bool uses_constants() const;
+  void launch_in(Queue& queue, const StreamScratch::Blocks& arena);
 
   Executor& executor_;
   Manner manner_;

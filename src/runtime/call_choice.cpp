@@ -234,7 +234,7 @@ void Call::load_kernels() {
 }
 
 bool Call::choose() {
-  const bool fits = this->fits();
+  const bool fits = this->fits() || (device().stream_scratch().release() && this->fits());
   const auto is_remote = [](const RawBuffer* buffer) {
     return buffer != nullptr && Storage::of(*buffer).remote() != nullptr;
   };

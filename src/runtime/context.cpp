@@ -286,6 +286,8 @@ void set_pinned_memory_limit(Backend backend, int64_t bytes) {
 void release_unused_memory(Backend backend) {
   rt::Context* context = rt::Context::if_open(backend);
   if (context == nullptr) return;
+  context->stream_scratch().forget_dead_graphs();
+  context->stream_scratch().release();
   context->pool().trim();
   context->pinned_pool().trim();
 }

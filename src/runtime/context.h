@@ -11,6 +11,7 @@
 #include "runtime/memory_pool.h"
 #include "runtime/staging.h"
 #include "runtime/stopwatch.h"
+#include "runtime/stream_scratch.h"
 
 namespace bromide::rt {
 
@@ -39,6 +40,7 @@ class Context {
   MemoryPool& pool();
   MemoryPool& pinned_pool();
   Staging& staging() { return staging_; }
+  StreamScratch& stream_scratch() { return stream_scratch_; }
 
   /// Stands for all the work on the main queue so far. Tickets cost no call to the driver.
   uint64_t ticket() { return ++issued_; }
@@ -70,6 +72,7 @@ class Context {
   std::atomic<Queue*> open_[3] = {};
   MemoryPool pool_, pinned_pool_;
   Staging staging_{*this};
+  StreamScratch stream_scratch_{*this};
   std::atomic<uint64_t> issued_{0}, finished_{0};
 };
 

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -145,6 +146,12 @@ class Queue {
   virtual void unmap(const Memory& /*memory*/, void* /*pointer*/) {}
   /// Makes what kernels wrote to memory from `Device::wrap` visible to the host.
   virtual void publish(const Memory& /*memory*/) {}
+
+  /// Of a caller's queue whose work is being recorded in a graph: a number for that capture.
+  virtual std::optional<uint64_t> capture() const { return std::nullopt; }
+  /// Under capture. `let_go(held)` is called once the graph and its runs are gone, or at once if
+  /// this throws.
+  virtual void tie_to_graph(void* held, void (*let_go)(void*)) { let_go(held); }
 };
 
 class Device {

@@ -27,7 +27,11 @@ Executor::Executor(const Bundle& bundle, const BundleTarget& target, Constants& 
   for (const Plan& plan : target.plans) can_cut_ = can_cut_ || !plan.cuts.empty();
 }
 
-Executor::~Executor() { device_.finish_quietly(); }
+Executor::~Executor() {
+  // Kernels in a caller's stream may still be reading the constants.
+  if (uses_scratch_) device_.stream_scratch().release();
+  device_.finish_quietly();
+}
 
 Executor::Lease Executor::lease() {
   if (target_.backend != Backend::Cpu) drain_before_exit();
@@ -144,6 +148,9 @@ Event Executor::call_async(CallArguments arguments, const CallOptions& options, 
 /// order of the main one.
 Event Executor::call_in_queue(CallArguments arguments, const CallOptions& options) {
   const std::unique_ptr<Queue> theirs = device_.device().borrow_queue(*options.queue);
+  if (theirs->capture()) {
+    throw RuntimeError("call_async cannot be captured in a graph; use Program::enqueue");
+  }
   Queue& ours = device_.queue();
   for (const Event& event : options.after) {
     if (event.marker() && !event.marker()->precedes_queue_of(device_)) event.wait();

@@ -41,6 +41,8 @@ class Executor {
   void call(CallArguments arguments, const Manner& manner);
   /// With `profiles`, it does wait.
   Event call_async(CallArguments arguments, const CallOptions& options, bool profiles);
+  /// See Program::enqueue.
+  void enqueue(CallArguments arguments, void* stream);
   /// Runs in each way that later calls with such buffers may.
   void prepare(CallArguments arguments);
   BenchmarkResult benchmark(CallArguments arguments, double seconds);
@@ -64,6 +66,7 @@ class Executor {
     launches_.store(launches, std::memory_order_relaxed);
     strips_.store(strips, std::memory_order_relaxed);
   }
+  void note_use_of_scratch() { uses_scratch_.store(true, std::memory_order_relaxed); }
   int launches() const { return launches_; }
   int strips() const { return strips_; }
   std::vector<KernelTime> kernel_times();
@@ -82,6 +85,7 @@ class Executor {
   KernelLibrary library_;
   bool can_cut_ = false;
   std::atomic<int> launches_{0}, strips_{0}, mixed_calls_{0};
+  std::atomic<bool> uses_scratch_{false};
 
   std::mutex mutex_;
   std::vector<std::unique_ptr<Call>> idle_;

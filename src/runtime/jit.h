@@ -30,11 +30,15 @@ class NeedsStrips : public OutOfMemory {
 /// Whether the last buffer, an output, is large and must be copied on every call, or any buffer
 /// lies behind a device that only copies.
 bool crosses_in_bulk(CallArguments arguments);
+/// What `natural_layout` looks at besides the shape: 0 unless it is the caller's device memory, and
+/// else a number that tells how its address is aligned.
+int placement_class(const RawBuffer& buffer);
 /// Whether to compile for strips: they may pay, or the device's memory is limited.
 bool may_need_strips(CallArguments arguments, Backend backend);
 
 /// The layout to compile for so that `buffer` needs no repacking, if there is a usual one; else
-/// planar. It is planar (`packed` = 1) or interleaved (`packed` = 2, with up to 4 channels inside).
+/// planar. It is planar (`packed` = 1) or interleaved (`packed` = 2, with up to 4 channels inside),
+/// or for the caller's device memory, which is never repacked, anything (`packed` = 0).
 /// The dimensions that are not packed are in ascending order, so equal classes compare equal.
 Layout natural_layout(const RawBuffer& buffer, Backend backend);
 
@@ -43,6 +47,12 @@ std::vector<std::vector<Dimension>> output_regions(const std::vector<ArgumentInf
                                                    const OutputShapes& shapes,
                                                    CallArguments arguments,
                                                    const std::vector<int>& extents = {});
+
+/// Gives a region the strides of a dense buffer, with `order` as for RawBuffer.
+void make_dense(std::vector<Dimension>& region, const std::vector<int>& order);
+/// A new buffer for each output among `parameters`, of its dense shape.
+std::vector<RawBuffer> allocate_outputs(const std::vector<ProgramParameter>& parameters,
+                                        const std::vector<std::vector<Dimension>>& shapes);
 
 /// Builds a CPU or CUDA unit that has no usable binary, from its source. Throws on failure.
 using UnitCompiler = Code (*)(const Unit& unit, const DeviceInfo& device);

@@ -108,12 +108,28 @@ Layout natural_layout(const RawBuffer& buffer, Backend backend) {
   }
 
   // Scalar loads from the caller's device memory cost less than a copy of it on every call.
-  if (buffer.defined() && Storage::of(buffer).kind() == Storage::Kind::LentDevice &&
+  if (placement_class(buffer) != 0 &&
       !strides_in_place(layout, layout.alignment, shape, buffer.type().bytes(),
                         Storage::address_bits(buffer))) {
     layout.alignment = 1;
+    if (!is_packed_as(layout, shape)) layout.packed = 0;
   }
   return layout;
+}
+
+int placement_class(const RawBuffer& buffer) {
+  if (!buffer.defined() || Storage::of(buffer).kind() != Storage::Kind::LentDevice) return 0;
+  return Storage::address_bits(buffer) % kDeviceAlignment == 0 ? 1 : 2;
+}
+
+void make_dense(std::vector<Dimension>& region, const std::vector<int>& order) {
+  int64_t stride = 1;
+  for (size_t level = 0; level < region.size(); ++level) {
+    Dimension& dimension = region[order.empty() ? level : order[level]];
+    dimension.stride = stride;
+    if (__builtin_mul_overflow(stride, std::max(dimension.extent, 1), &stride))
+      throw OutOfMemory("an output has more elements than can be addressed");
+  }
 }
 
 }  // namespace bromide::rt

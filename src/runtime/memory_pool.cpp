@@ -17,7 +17,7 @@ int64_t size_of(const Memory& memory) { return static_cast<int64_t>(memory.bytes
 
 }  // namespace
 
-MemoryPool::Block MemoryPool::take(int64_t bytes) {
+MemoryPool::Block MemoryPool::take(int64_t bytes, Trimming trimming) {
   const DeviceInfo& info = device_.info();
   if (bytes > info.max_allocation_bytes / kGranule * kGranule) {
     throw OutOfMemory(concat("a buffer of ", bytes, " bytes is more than ", info.name,
@@ -27,7 +27,7 @@ MemoryPool::Block MemoryPool::take(int64_t bytes) {
   bytes = rounded(bytes);
   const std::lock_guard lock(mutex_);
   std::unique_ptr<Memory> memory = reuse(bytes);
-  if (!memory) memory = allocate(bytes);
+  if (!memory) memory = allocate(bytes, trimming);
   used_bytes_ += size_of(*memory);
   peak_bytes_ = std::max<int64_t>(peak_bytes_, used_bytes_);
   return Block(memory.release(), {this});
@@ -49,7 +49,7 @@ std::unique_ptr<Memory> MemoryPool::reuse(int64_t bytes) {
   return memory;
 }
 
-std::unique_ptr<Memory> MemoryPool::allocate(int64_t bytes) {
+std::unique_ptr<Memory> MemoryPool::allocate(int64_t bytes, Trimming trimming) {
   const TimeTotal::Scope timing(allocate_time_);
   const DeviceInfo& info = device_.info();
   const int64_t capacity = capacity_, used = used_bytes_, left = capacity - used - bytes;
@@ -62,7 +62,8 @@ std::unique_ptr<Memory> MemoryPool::allocate(int64_t bytes) {
                              is_limited() ? "the limit of " : "its ", capacity,
                              " are in use; free buffers or use smaller ones"));
   }
-  keep_at_most(std::min({left, kKeptBytes, capacity / 8}));
+  const bool trims = trimming == Trimming::Allowed;
+  if (trims) keep_at_most(std::min({left, kKeptBytes, capacity / 8}));
   // Giving back must not fail, so there is a place for every block.
   if (unused_.capacity() <= blocks_) unused_.reserve(2 * blocks_ + 16);
 
@@ -70,7 +71,7 @@ std::unique_ptr<Memory> MemoryPool::allocate(int64_t bytes) {
   try {
     memory = device_.allocate(static_cast<size_t>(bytes), kind_);
   } catch (const OutOfMemory&) {
-    if (unused_.empty()) throw;
+    if (unused_.empty() || !trims) throw;
     keep_at_most(0);
     memory = device_.allocate(static_cast<size_t>(bytes), kind_);
   }

@@ -35,8 +35,11 @@ class MemoryPool {
         usual_capacity_(capacity),
         capacity_(capacity) {}
 
+  /// Whether unused blocks may be freed to make room, which waits for the whole device.
+  enum class Trimming : uint8_t { Allowed, Forbidden };
+
   /// The contents are arbitrary. Throws OutOfMemory.
-  Block take(int64_t bytes);
+  Block take(int64_t bytes, Trimming trimming = Trimming::Allowed);
   /// Hands all unused blocks back to the driver.
   void trim();
   /// 0 for none.
@@ -51,7 +54,7 @@ class MemoryPool {
  private:
   void give_back(Memory* memory);
   std::unique_ptr<Memory> reuse(int64_t bytes);
-  std::unique_ptr<Memory> allocate(int64_t bytes);
+  std::unique_ptr<Memory> allocate(int64_t bytes, Trimming trimming);
   void keep_at_most(int64_t bytes);
 
   Device& device_;

@@ -89,22 +89,24 @@ Event Program::call_async(CallArguments arguments, const CallOptions& options) c
   return loaded().call(arguments, &options);
 }
 
+void Program::enqueue(CallArguments arguments, void* stream) const {
+  loaded().executor_in_use().enqueue(arguments, stream);
+}
+
+std::vector<std::vector<Dimension>> Program::output_shapes(CallArguments arguments,
+                                                           const std::vector<int>& extents) const {
+  const rt::Bundle& bundle = loaded().bundle();
+  auto shapes = rt::output_regions(bundle.arguments, bundle.output_shapes, arguments, extents);
+  for (size_t i = 0, next = 0; i < bundle.arguments.size(); ++i) {
+    if (parameters()[i].kind == Kind::Output)
+      rt::make_dense(shapes[next++], preferred_order(bundle, i));
+  }
+  return shapes;
+}
+
 std::vector<RawBuffer> Program::allocate_outputs(CallArguments arguments,
                                                  const std::vector<int>& extents) const {
-  const rt::Bundle& bundle = loaded().bundle();
-  const auto regions =
-      rt::output_regions(bundle.arguments, bundle.output_shapes, arguments, extents);
-  std::vector<RawBuffer> outputs;
-  for (size_t i = 0; i < bundle.arguments.size(); ++i) {
-    if (parameters()[i].kind != Kind::Output) continue;
-    const std::vector<Dimension>& region = regions[outputs.size()];
-    std::vector<int> sizes;
-    for (const Dimension& dimension : region) sizes.push_back(dimension.extent);
-    RawBuffer output = blank_buffer(bundle, i, sizes);
-    for (int d = 0; d < output.dimensions(); ++d) output = output.translated(d, region[d].min);
-    outputs.push_back(std::move(output));
-  }
-  return outputs;
+  return rt::allocate_outputs(parameters(), output_shapes(arguments, extents));
 }
 
 void Program::prepare(const std::vector<std::vector<int>>& sizes) const {

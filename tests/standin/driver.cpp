@@ -24,7 +24,14 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Address = uintptr_t;
 
+struct Capture {
+  uint64_t id = 0;
+  Graph* graph = nullptr;
+};
+
 struct Driver {
+  std::map<Stream*, Capture> captures;
+  uint64_t captures_begun = 0;
   std::mutex mutex;
   bool initialized = false;
   int lasting_error = 0;
@@ -39,6 +46,8 @@ Driver& driver() {
 }
 
 thread_local int contexts_pushed = 0;
+constexpr int kRelaxed = 2;
+thread_local int capture_mode = 0;
 
 template <typename T>
 T* keep(T* handle) {
@@ -59,8 +68,16 @@ void destroy(T* handle) {
   delete handle;
 }
 
+/// Of all that CUDA can capture, the stand-in takes only launches.
 Stream* live_stream(Stream* stream) {
+  require(!driver().captures.contains(stream), kCaptureUnsupported, "the stream is capturing");
   return reinterpret_cast<Address>(stream) <= 2 ? stream : &live(stream);
+}
+
+/// Every capture is a global one.
+void refuse_if_unsafe() {
+  require(driver().captures.empty() || capture_mode == kRelaxed, kCaptureUnsupported,
+          "a call that is unsafe during a capture");
 }
 
 // The layouts of CUDA_MEMCPY2D and CUDA_KERNEL_NODE_PARAMS_v1.
@@ -165,8 +182,14 @@ void cuCtxGetDevice(int* device) { *device = 0; }
 
 // ---- Memory ----
 
-void cuMemAlloc(void** address, size_t bytes) { *address = allocate(bytes, true); }
-void cuMemFree(Address address) { release(address, true); }
+void cuMemAlloc(void** address, size_t bytes) {
+  refuse_if_unsafe();
+  *address = allocate(bytes, true);
+}
+void cuMemFree(Address address) {
+  refuse_if_unsafe();
+  release(address, true);
+}
 void cuMemHostAlloc(void** address, size_t bytes, unsigned /*flags*/) {
   *address = allocate(bytes, false);
 }
@@ -193,7 +216,10 @@ void cuMemcpy2DAsync(const Copy2D* copy, Stream* stream) {
 
 void cuStreamCreate(Stream** stream, unsigned /*flags*/) { *stream = keep(make_stream()); }
 void cuStreamDestroy(Stream* stream) { driver().handles.erase(&live(stream)); }
-void cuStreamSynchronize(Stream* stream) { end_of(live_stream(stream)).reach(); }
+void cuStreamSynchronize(Stream* stream) {
+  refuse_if_unsafe();
+  end_of(live_stream(stream)).reach();
+}
 void cuStreamWaitEvent(Stream* stream, Event* event, unsigned /*flags*/) {
   enqueue(live_stream(stream), [position = live(event).position] { position.reach(); });
 }
@@ -243,8 +269,15 @@ void cuFuncSetAttribute(Function* function, int attribute, int value) {
 void cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                     unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                     Stream* stream, void** parameters, void** /*extra*/) {
-  enqueue(live_stream(stream), Launch(live(function), {grid_x, grid_y, grid_z},
-                                      {block_x, block_y, block_z}, shared_bytes, parameters));
+  Launch launch(live(function), {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes,
+                parameters);
+  if (const auto found = driver().captures.find(stream); found != driver().captures.end()) {
+    std::vector<Graph::Node>& nodes = found->second.graph->nodes;
+    nodes.push_back({std::move(launch)});
+    if (nodes.size() > 1) nodes.back().dependencies = {nodes.size() - 2};
+  } else {
+    enqueue(live_stream(stream), std::move(launch));
+  }
 }
 
 // A node's handle is its position plus one.
@@ -290,6 +323,37 @@ void cuGraphExecKernelNodeSetParams(Executable* executable, size_t node,
 void cuGraphLaunch(Executable* executable, Stream* stream) {
   for (const Graph::Node& node : live(executable).graph.nodes) live(node.launch.function);
   executable->graph.launch(live_stream(stream));
+}
+
+// ---- Capture ----
+
+void cuStreamBeginCapture(Stream* stream, int /*mode*/) {
+  driver().captures[&live(stream)] = {++driver().captures_begun, keep(new Graph)};
+}
+void cuStreamEndCapture(Stream* stream, Graph** graph) {
+  require(driver().captures.contains(stream), kInvalidValue, "the stream is not capturing");
+  *graph = driver().captures.extract(stream).mapped().graph;
+}
+void cuStreamGetCaptureInfo(Stream* stream, int* status, uint64_t* id, Graph** graph,
+                            const void* /*dependencies*/, size_t* /*count*/) {
+  const auto found = driver().captures.find(stream);
+  *status = found != driver().captures.end() ? 1 : 0;
+  if (*status == 0) return static_cast<void>(live_stream(stream));
+  *id = found->second.id;
+  *graph = found->second.graph;
+}
+void cuThreadExchangeStreamCaptureMode(int* mode) { std::swap(*mode, capture_mode); }
+
+using UserObject = std::shared_ptr<void>;
+
+void cuUserObjectCreate(UserObject** object, void* held, void (*let_go)(void*), unsigned /*count*/,
+                        unsigned /*flags*/) {
+  *object = keep(new UserObject(held, let_go));
+}
+void cuUserObjectRelease(UserObject* object, unsigned /*count*/) { destroy(object); }
+void cuGraphRetainUserObject(Graph* graph, UserObject* object, unsigned /*count*/,
+                             unsigned /*flags*/) {
+  live(graph).user_objects.push_back(live(object));
 }
 
 // ---- Entry points ----
@@ -409,6 +473,13 @@ void* find_entry(const char* name, int version) {
       ENTRY(cuGraphExecDestroy, Context, 10000, kAny),
       ENTRY(cuGraphExecKernelNodeSetParams, Context, 10010, 11999),
       ENTRY(cuGraphLaunch, Context, 10000, kAny),
+      ENTRY(cuStreamBeginCapture, Context, 10010, kAny),
+      ENTRY(cuStreamEndCapture, Context, 10000, kAny),
+      ENTRY(cuStreamGetCaptureInfo, Context, 11030, 12029),
+      ENTRY(cuThreadExchangeStreamCaptureMode, Context, 10010, kAny),
+      ENTRY(cuUserObjectCreate, Context, 11030, kAny),
+      ENTRY(cuUserObjectRelease, Context, 11030, kAny),
+      ENTRY(cuGraphRetainUserObject, Context, 11030, kAny),
   };
   for (const Entry& entry : entries) {
     if (std::strcmp(entry.name, name) == 0 && version >= entry.first_version &&

@@ -67,7 +67,7 @@ void advance_a_stream(size_t choice) {
 }
 
 void Graph::launch(Stream* stream) {
-  last_launch = enqueue(stream, [nodes = nodes, previous = last_launch] {
+  last_launch = enqueue(stream, [nodes = nodes, previous = last_launch, held = user_objects] {
     previous.reach();
     std::vector<bool> done(nodes.size());
     for (size_t i = nodes.size(); i-- > 0;) run_after_dependencies(nodes, i, done);

@@ -29,6 +29,7 @@ enum Status {
   kIllegalAddress = 700,
   kMisalignedAddress = 716,
   kLaunchFailed = 719,
+  kCaptureUnsupported = 900,
   kUnknown = 999,
 };
 
@@ -146,6 +147,7 @@ struct Graph {
   };
   std::vector<Node> nodes;
   Position last_launch;
+  std::vector<std::shared_ptr<void>> user_objects;
 
   /// In an order as far from that of `nodes` as the dependencies allow.
   void launch(Stream* stream);

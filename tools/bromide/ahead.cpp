@@ -6,7 +6,7 @@
 #include "frontend/text/print.h"
 #include "report.h"
 #include "runtime/bundle_file.h"
-#include "schedule_page.h"
+#include "page/schedule_page.h"
 #include "settings.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -27,7 +27,7 @@ void print_schedule(const Request& request) {
   } else {
     const compile::Explanation explanation =
         compile::explain_schedule(algorithm.pipeline, algorithm.schedule, target, options, report);
-    files.write(request.html, schedule_page(algorithm.pipeline, explanation));
+    files.write(request.html, page::schedule_page(algorithm.pipeline, explanation));
     schedule = explanation.schedule;
   }
   const std::string text = text::print_schedule(schedule, algorithm.pipeline);

@@ -20,12 +20,6 @@ void flush_output() {
   }
 }
 
-std::string fixed(double value, int decimals) {
-  char text[64];
-  std::snprintf(text, sizeof text, "%.*f", decimals, value);
-  return text;
-}
-
 std::string bytes_text(double bytes) {
   constexpr const char* kUnits[] = {" B", " KiB", " MiB", " GiB", " TiB"};
   int unit = 0;

@@ -5,6 +5,8 @@
 #include <memory>
 #include <string>
 
+#include "support/decimals.h"
+
 namespace bromide::cli {
 
 /// To standard output.
@@ -12,8 +14,6 @@ void print(const std::string& text);
 /// Throws FileError if anything printed was lost.
 void flush_output();
 
-/// "12.3" for 12.34 and one decimal.
-std::string fixed(double value, int decimals);
 /// "48 KiB", "1.5 GiB"
 std::string bytes_text(double bytes);
 std::string pad_left(const std::string& text, size_t width);

@@ -21,7 +21,7 @@ std::vector<std::string> local_command() {
   Dl_info library{};
   if (::dladdr(reinterpret_cast<void*>(&local_command), &library) != 0 &&
       library.dli_fname != nullptr) {
-    for (const char* bin : {"../bin", "../../bin"})
+    for (const char* bin : {"bin", "../bin", "../../bin"})
       folders.push_back(join_path(folder_of(real_path(library.dli_fname)), bin));
   }
   for (const std::string& folder : folders) {

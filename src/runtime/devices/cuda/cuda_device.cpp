@@ -61,7 +61,39 @@ class CudaQueue final : public Queue {
     stream_ = own_stream_.get();
   }
   CudaQueue(Context context, size_t max_pitch, Stream borrowed)
-      : context_(context), max_pitch_(max_pitch), own_stream_(context), stream_(borrowed) {}
+      : context_(context), max_pitch_(max_pitch), own_stream_(context), stream_(borrowed) {
+    const ContextScope scope(context_);
+    CaptureStatus status = CaptureStatus::None;
+    uint64_t id = 0;
+    check(driver.cuStreamGetCaptureInfo(stream_, &status, &id, &captured_graph_, nullptr, nullptr),
+          "use the caller's stream");
+    if (status == CaptureStatus::None) return;
+    if (status == CaptureStatus::Invalidated)
+      throw RuntimeError("an earlier error has spoilt the capture of the stream; end it");
+    // This lets a first call load its kernels and allocate, which is no part of the graph.
+    check(driver.cuThreadExchangeStreamCaptureMode(&callers_mode_), "join a capture");
+    capture_ = id;
+  }
+  ~CudaQueue() override {
+    if (!capture_) return;
+    const ContextScope scope(context_);
+    driver.cuThreadExchangeStreamCaptureMode(&callers_mode_);
+  }
+
+  std::optional<uint64_t> capture() const override { return capture_; }
+
+  void tie_to_graph(void* held, void (*let_go)(void*)) override {
+    const ContextScope scope(context_);
+    UserObject object = nullptr;
+    Result result = driver.cuUserObjectCreate(&object, held, let_go, 1, kUserObjectNoDestructorSync);
+    if (result == kSuccess) {
+      result = driver.cuGraphRetainUserObject(captured_graph_, object, 1, 0);
+      driver.cuUserObjectRelease(object, 1);
+    } else {
+      let_go(held);
+    }
+    check(result, "tie memory to a graph");
+  }
 
   void copy(const Copy& copy) override {
     if (copy.row_bytes == 0 || copy.rows == 0) return;
@@ -144,6 +176,9 @@ class CudaQueue final : public Queue {
   size_t max_pitch_;
   Owned<Stream, &Driver::cuStreamDestroy> own_stream_;
   Stream stream_ = nullptr;
+  std::optional<uint64_t> capture_;
+  GraphHandle captured_graph_ = nullptr;
+  CaptureMode callers_mode_ = CaptureMode::Relaxed;  // once exchanged
 };
 
 class CudaDevice final : public Device {

@@ -17,11 +17,13 @@ using Function = struct OpaqueFunction*;
 using GraphHandle = struct OpaqueGraph*;
 using GraphNode = struct OpaqueGraphNode*;
 using GraphExec = struct OpaqueGraphExec*;
+using UserObject = struct OpaqueUserObject*;
 
 inline constexpr Result kSuccess = 0, kInvalidValue = 1, kOutOfMemory = 2, kStubLibrary = 34,
                         kNoDevice = 100, kNotReady = 600;
 inline constexpr unsigned kStreamNonBlocking = 1, kEventDisableTiming = 2;
 inline constexpr unsigned kHostAllocPortable = 1, kHostAllocDeviceMap = 2;
+inline constexpr unsigned kUserObjectNoDestructorSync = 1;
 
 enum class DeviceAttribute : int {
   MaxThreadsPerBlock = 1,
@@ -41,6 +43,8 @@ enum class DeviceAttribute : int {
   MaxSharedPerBlockOptIn = 97,
 };
 enum class FunctionAttribute : int { MaxThreadsPerBlock = 0, MaxDynamicShared = 8 };
+enum class CaptureStatus : int { None = 0, Active = 1, Invalidated = 2 };
+enum class CaptureMode : int { Global = 0, Relaxed = 2 };
 enum class MemoryType : int { Host = 1, Device = 2 };
 
 /// CUDA_MEMCPY2D_v2
@@ -99,6 +103,12 @@ struct ChainedEdge {
   X(cuStreamDestroy, 4000, Stream) \
   X(cuStreamSynchronize, 2000, Stream) \
   X(cuStreamWaitEvent, 3020, Stream, EventHandle, unsigned) \
+  X(cuStreamGetCaptureInfo, 11030, Stream, CaptureStatus*, uint64_t*, GraphHandle*, \
+    const GraphNode**, size_t*) \
+  X(cuThreadExchangeStreamCaptureMode, 10010, CaptureMode*) \
+  X(cuUserObjectCreate, 11030, UserObject*, void*, void (*)(void*), unsigned, unsigned) \
+  X(cuUserObjectRelease, 11030, UserObject, unsigned) \
+  X(cuGraphRetainUserObject, 11030, GraphHandle, UserObject, unsigned, unsigned) \
   X(cuEventCreate, 2000, EventHandle*, unsigned) \
   X(cuEventDestroy, 4000, EventHandle) \
   X(cuEventRecord, 2000, EventHandle, Stream) \

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-namespace bromide::cli {
+namespace bromide::page {
 
 struct Point {
   double x = 0, y = 0;
@@ -29,4 +29,4 @@ struct GraphLayout {
 
 GraphLayout lay_out(const std::vector<GraphBox>& boxes, double column_gap, double row_gap);
 
-}  // namespace bromide::cli
+}  // namespace bromide::page

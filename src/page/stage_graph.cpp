@@ -1,12 +1,12 @@
 // Draws each group as a card that holds its stages, and joins the cards by what they store.
 #include <algorithm>
 
-#include "console.h"
-#include "graph_layout.h"
-#include "schedule_page.h"
+#include "support/decimals.h"
+#include "page/graph_layout.h"
+#include "page/schedule_page.h"
 #include "support/text.h"
 
-namespace bromide::cli {
+namespace bromide::page {
 namespace {
 
 using compile::GroupView;
@@ -154,4 +154,4 @@ std::string stage_graph(const std::vector<GroupView>& groups) {
                 moved({kMargin, kMargin}, content), "</svg>\n");
 }
 
-}  // namespace bromide::cli
+}  // namespace bromide::page

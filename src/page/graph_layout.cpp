@@ -1,9 +1,9 @@
-#include "graph_layout.h"
+#include "page/graph_layout.h"
 
 #include <algorithm>
 #include <limits>
 
-namespace bromide::cli {
+namespace bromide::page {
 namespace {
 
 constexpr int kSweeps = 12;
@@ -141,4 +141,4 @@ GraphLayout lay_out(const std::vector<GraphBox>& boxes, double column_gap, doubl
   return layout;
 }
 
-}  // namespace bromide::cli
+}  // namespace bromide::page

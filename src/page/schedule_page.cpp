@@ -1,13 +1,13 @@
-#include "schedule_page.h"
+#include "page/schedule_page.h"
 
 #include <algorithm>
 
-#include "console.h"
+#include "support/decimals.h"
 #include "frontend/text/expression_printer.h"
 #include "frontend/text/print.h"
 #include "support/text.h"
 
-namespace bromide::cli {
+namespace bromide::page {
 namespace {
 
 using compile::Explanation;
@@ -218,4 +218,4 @@ std::string schedule_page(const ir::Pipeline& pipeline, const Explanation& expla
                 directives(explanation.schedule, pipeline), "</article></aside>\n</html>\n");
 }
 
-}  // namespace bromide::cli
+}  // namespace bromide::page

@@ -3,7 +3,7 @@
 
 #include "compile/explain.h"
 
-namespace bromide::cli {
+namespace bromide::page {
 
 std::string schedule_page(const ir::Pipeline& pipeline, const compile::Explanation& explanation);
 
@@ -16,4 +16,4 @@ std::string time_text(double microseconds);
 /// The style sheet's class for a stage.
 const char* class_of(compile::StageView::Place place);
 
-}  // namespace bromide::cli
+}  // namespace bromide::page

@@ -1,0 +1,1 @@
+bromide_module(page USES compile text)
