@@ -36,20 +36,22 @@ target_link_options(bromide_lib_runtime_shared PRIVATE
 set_property(TARGET bromide_lib_runtime_shared
   PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/runtime.map)
 
-get_property(modules GLOBAL PROPERTY BROMIDE_MODULES)
-get_property(outside_libraries GLOBAL PROPERTY BROMIDE_OUTSIDE_LIBRARIES)
-bromide_library(compiler SHARED bromide ${modules})
-target_link_libraries(bromide_lib_compiler PRIVATE ${outside_libraries})
-target_compile_features(bromide_lib_compiler INTERFACE cxx_std_17)
+if(NOT BROMIDE_RUNTIME_ONLY)
+  get_property(modules GLOBAL PROPERTY BROMIDE_MODULES)
+  get_property(outside_libraries GLOBAL PROPERTY BROMIDE_OUTSIDE_LIBRARIES)
+  bromide_library(compiler SHARED bromide ${modules})
+  target_link_libraries(bromide_lib_compiler PRIVATE ${outside_libraries})
+  target_compile_features(bromide_lib_compiler INTERFACE cxx_std_17)
 
-add_library(bromide_lib_halide_compat INTERFACE)
-add_library(Bromide::halide_compat ALIAS bromide_lib_halide_compat)
-set_target_properties(bromide_lib_halide_compat PROPERTIES EXPORT_NAME halide_compat)
-target_include_directories(bromide_lib_halide_compat INTERFACE
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/bromide/compat>
-  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/bromide/compat>)
-target_link_libraries(bromide_lib_halide_compat INTERFACE bromide_lib_compiler)
-install(TARGETS bromide_lib_halide_compat EXPORT Bromide)
+  add_library(bromide_lib_halide_compat INTERFACE)
+  add_library(Bromide::halide_compat ALIAS bromide_lib_halide_compat)
+  set_target_properties(bromide_lib_halide_compat PROPERTIES EXPORT_NAME halide_compat)
+  target_include_directories(bromide_lib_halide_compat INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/bromide/compat>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/bromide/compat>)
+  target_link_libraries(bromide_lib_halide_compat INTERFACE bromide_lib_compiler)
+  install(TARGETS bromide_lib_halide_compat EXPORT Bromide)
+endif()
 
 if(TARGET bromide_generator_main)
   add_library(Bromide::generator_main ALIAS bromide_generator_main)

@@ -15,6 +15,7 @@ test_packages=(
   libgtest-dev libgmock-dev librapidcheck-dev libonnx-testdata mold
   ocl-icd-libopencl1 pocl-opencl-icd oclgrind
   clang-19 libclang-rt-19-dev clang-format-19 clang-tidy-19 clang-tools-19
+  g++-aarch64-linux-gnu g++-arm-linux-gnueabihf qemu-user
   openssh-client openssh-server
   python3 python3-venv
 )

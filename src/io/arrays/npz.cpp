@@ -1,11 +1,12 @@
-#include <zip.h>
-
 #include <algorithm>
 #include <memory>
 #include <set>
 
 #include "io/arrays/npy.h"
 #include "support/text.h"
+
+#ifndef BROMIDE_WITHOUT_LIBZIP
+#include <zip.h>
 
 namespace bromide::io {
 namespace {
@@ -132,6 +133,23 @@ void write_npz(FileTransaction& files, const std::string& path,
 }
 
 }  // namespace bromide::io
+
+#else
+
+namespace bromide::io {
+
+constexpr const char* kNoLibzip = "this build has no libzip; use an .npy file for each array";
+
+std::vector<NamedArray> decode_npz(const Source& source) { source.refuse(kNoLibzip); }
+
+void write_npz(FileTransaction& /*files*/, const std::string& path,
+               const std::vector<NamedArray>& /*arrays*/) {
+  refuse_to_write(path, kNoLibzip);
+}
+
+}  // namespace bromide::io
+
+#endif
 
 namespace bromide {
 
