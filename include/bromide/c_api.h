@@ -245,6 +245,12 @@ bromide_status bromide_native_context(bromide_backend backend, void** context);
 bromide_status bromide_set_device_memory_limit(bromide_backend backend, int64_t bytes);
 bromide_status bromide_set_pinned_memory_limit(bromide_backend backend, int64_t bytes);
 
+/* For phones, as in bromide/phones.h. Freeing `on_host` ends the mapping. */
+bromide_status bromide_buffer_create_mapped(bromide_type type, int rank, const int32_t* extents,
+                                            bromide_buffer** buffer);
+bromide_status bromide_buffer_map_to_host(bromide_buffer* buffer, bromide_buffer** on_host);
+bromide_status bromide_set_launch_limit(int64_t threads);
+
 /* `count` runs of `bytes`. */
 typedef struct bromide_rows {
   void* host;

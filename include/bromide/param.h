@@ -173,8 +173,8 @@ class OutputImageParam {
   int host_alignment() const;
   OutputImageParam& set_host_alignment(int bytes);
   OutputImageParam& set_estimates(const Region& estimates);
-  /// A hint without effect.
-  OutputImageParam& store_in(MemoryType) { return *this; }
+  /// OpenCL kernels read an input with `GPUTexture` through an image. Nothing else has an effect.
+  OutputImageParam& store_in(MemoryType memory);
 
  protected:
   Parameter parameter_;

@@ -9,6 +9,7 @@
 #include <bromide/event.h>
 #include <bromide/frame_stream.h>
 #include <bromide/memory.h>
+#include <bromide/phones.h>
 #include <bromide/program.h>
 #include <bromide/trace.h>
 #include <bromide/type.h>

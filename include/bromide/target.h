@@ -110,6 +110,10 @@ struct Target {
     /// a pipeline is compiled. `reference` is the slow evaluator that defines the right answer.
     AutoDevice,
     Reference,
+    /// With `opencl`: a phone's GPU to schedule for, and whether to read through textures.
+    Adreno,
+    Mali,
+    Textures,
 
     FeatureEnd,
     HVX_128 = HVX

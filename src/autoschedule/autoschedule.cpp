@@ -8,6 +8,7 @@
 #include "autoschedule/families/scan.h"
 #include "autoschedule/fusion.h"
 #include "autoschedule/layouts.h"
+#include "autoschedule/mobile.h"
 #include "autoschedule/reshape.h"
 #include "autoschedule/staged_updates.h"
 #include "autoschedule/structure.h"
@@ -48,6 +49,7 @@ Attempt attempt(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const 
                                              : cpu_cost_model(graph, options.device);
   KernelPlanner planner(graph, *model, options.variation);
   write_kernels(draft, graph, search_fusion(graph, planner, draft.choices), planner);
+  choose_textures(draft, pipeline, pinned);
   return {{.schedule = draft.directives(),
            .kernels = std::move(draft.forecasts),
            .decisions = std::move(draft.choices.made)},
@@ -55,7 +57,9 @@ Attempt attempt(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const 
 }
 
 Result schedule_variant(const ir::Pipeline& pipeline, const ir::Schedule& pinned,
-                        const Options& options, analysis::Estimator& estimate) {
+                        const Options& given, analysis::Estimator& estimate) {
+  Choices habits(given.advisor);
+  const Options options = with_mobile_habits(given, pipeline, habits);
   const Question question{
       .kind = "volume_loops", .structure = structure_of(pipeline), .knobs = {"on"}};
   Choices choices(options.advisor);
@@ -71,6 +75,7 @@ Result schedule_variant(const ir::Pipeline& pipeline, const ir::Schedule& pinned
   });
   if (last != VolumeLoops::Expanded)
     result.decisions.insert(result.decisions.begin(), choices.made[0]);
+  result.decisions.insert(result.decisions.begin(), habits.made.begin(), habits.made.end());
   return result;
 }
 

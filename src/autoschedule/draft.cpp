@@ -28,7 +28,7 @@ Options with_safe_blocks(Options options) {
 bool is_fact(const ir::Directive& directive) {
   const std::string& method = directive.method;
   return method == "bound" || method == "bound_extent" || method == "set_estimate" ||
-         method == "strips";
+         method == "strips" || schedule::asks_for_texture(directive);
 }
 
 Draft::Draft(const ir::Pipeline& original, const ir::Schedule& pinned, const Options& options)

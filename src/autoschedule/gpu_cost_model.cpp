@@ -11,6 +11,7 @@ namespace {
 
 constexpr double kIterationLatency = 250;
 constexpr double kMostPointsOfRows = 2048;
+constexpr double kSpillsPerDoubling = 4;  // a guess, and high enough to avoid them
 constexpr double kLargestWarpKernel = 3600;  // instructions
 
 class GpuCostModel final : public CostModel {
@@ -128,7 +129,11 @@ class GpuCostModel final : public CostModel {
     const bool fits = blocks.bytes_stored <= 0.93 * block_shared_bytes(device_) &&
                       usage.registers <= std::min(most_registers, kRegisters / blocks.shape.size) &&
                       (!blocks.shape.is_in_lanes || usage.code_size <= kLargestWarpKernel);
-    return fits ? predict(usage, device_) : Prediction{INFINITY};
+    if (!fits) return {INFINITY};
+    Prediction time = predict(usage, device_);
+    if (device_.thread_registers > 0 && usage.registers > device_.thread_registers)
+      time.microseconds *= 1 + (usage.registers - device_.thread_registers) / kSpillsPerDoubling;
+    return time;
   }
 
   std::vector<double> measures(const Places& places, const std::vector<Phase>& phases,

@@ -6,6 +6,7 @@
 #include <functional>
 #include <set>
 
+#include "autoschedule/mobile.h"
 #include "compile/driver.h"
 #include "compile/library.h"
 #include "compile/twins.h"
@@ -166,6 +167,11 @@ class Session {
     std::optional<bool> first_cuts;
     Twins twins;
     std::set<std::string> symbols;
+    const auto count_and_take = [&](const Variant& variant, EmittedVariant emitted) {
+      for (const rt::KernelInfo& kernel : emitted.plan.kernels)
+        report.kernels += symbols.insert(kernel.symbol).second ? 1 : 0;
+      take(variant, std::move(emitted));
+    };
     for (const Variant& variant : layouts == Layouts::Declared && !driver.schedules()
                                       ? declared_variants(pipeline_, interface, machine.backend())
                                       : usual_variants(pipeline_, interface, machine.backend())) {
@@ -174,15 +180,26 @@ class Session {
       if (variant.name == kPlanarStrips && first_cuts == cuts) continue;
       if (!first_cuts) first_cuts = cuts;
       driver.warn_if_device_is_idle(machine, emitted.plan);
-      for (const KernelGroup& group : emitted.groups) {
-        for (const emit::KernelSource& kernel : group.kernels)
-          report.kernels += symbols.insert(kernel.symbol).second ? 1 : 0;
-      }
-      take(variant, std::move(emitted));
+      count_and_take(variant, std::move(emitted));
     }
+    if (machine.profile().mobile == ir::MobileGpu::None || !driver.schedules()) return;
+    Variant conservative = general_variant(machine.backend());
+    conservative.name = "conservative";
+    conservative.compact = true;
+    conservative.strips = !is_mostly_constants(pipeline_);
+    EmittedVariant emitted = driver.emit(machine, conservative_schedule(machine), conservative);
+    emitted.plan.is_conservative = true;
+    count_and_take(conservative, std::move(emitted));
   }
 
  private:
+  ir::Schedule conservative_schedule(const Machine& machine) {
+    const Stopwatch stopwatch(report.schedule_ms);
+    autoschedule::Options careful = driver.scheduling_options(machine, {});
+    careful.device = autoschedule::conservative_profile(careful.device);
+    return autoschedule::schedule(pipeline_, driver.pinned(), careful).schedule;
+  }
+
   const ir::Pipeline& pipeline_;
   Report unwanted_;
   std::set<std::string> told_;
@@ -241,7 +258,8 @@ std::vector<OutputFile> emit_sources(const ir::Pipeline& pipeline, const ir::Sch
         machine, layouts, [&](const Variant& variant, const EmittedVariant& emitted) {
           for (const KernelGroup& group : emitted.groups) {
             const char* strictness = group.strict_float ? ".strict" : "";
-            files.push_back({concat(stem, variant.name, strictness, extension_of(group.dialect)),
+            constexpr const char* kForms[] = {"", ".textures", ".buffers"};
+            files.push_back({concat(stem, variant.name, kForms[static_cast<int>(group.form)], strictness, extension_of(group.dialect)),
                              group.source()});
           }
         });

@@ -64,6 +64,7 @@ std::vector<std::string> cuda_architectures(const Machine& machine, const std::v
 
 Recipe recipe_for(const Machine& machine, Backend backend, const Options& options) {
   if (backend == Backend::OpenCL) return {};  // The driver compiles it.
+  if (backend == Backend::Cpu && !options.builds_cpu_code) return {};
   const std::string command = external_command(options, backend);
   Recipe recipe;
   if (backend == Backend::Cuda) {
@@ -77,7 +78,7 @@ Recipe recipe_for(const Machine& machine, Backend backend, const Options& option
     } catch (const CompileError& error) {
       if (machine.target.os != Target::Android || !command.empty()) throw;
       tell(options, Severity::Warning,
-           concat(error.what(), " Until then the CPU kernels are included as C source only."));
+           concat(error.what(), " Until then the CPU kernels are included as C source only. --emit app needs no compiler."));
       return {};
     }
     recipe.architectures = {toolchain::instruction_set(machine.target)};

@@ -10,6 +10,7 @@
 #include "plugins/registry.h"
 #include "plugins/run.h"
 #include "runtime/bundle_file.h"
+#include "schedule/schedule.h"
 #include "support/check.h"
 #include "support/process.h"
 #include "support/text.h"
@@ -32,7 +33,9 @@ bool is_fact(const ir::Directive& directive) {
 
 bool is_automatic(const ir::Schedule& written, Scheduling scheduling) {
   if (scheduling != Scheduling::Default) return scheduling != Scheduling::Written;
-  return std::all_of(written.begin(), written.end(), is_fact);
+  return std::ranges::all_of(written, [](const ir::Directive& directive) {
+    return is_fact(directive) || schedule::asks_for_texture(directive);
+  });
 }
 
 Backend backend_for(ir::Dialect dialect) {
@@ -70,13 +73,14 @@ std::vector<std::vector<const emit::KernelSource*>> batches_of(const KernelGroup
   return batches;
 }
 
-int group_for(const ir::Kernel& kernel, std::vector<KernelGroup>& groups) {
+int group_for(const ir::Kernel& kernel, KernelGroup::Form form, std::vector<KernelGroup>& groups) {
   for (size_t i = 0; i < groups.size(); ++i) {
-    if (groups[i].dialect == kernel.dialect && groups[i].strict_float == kernel.strict_float) {
+    if (groups[i].dialect == kernel.dialect && groups[i].strict_float == kernel.strict_float &&
+        groups[i].form == form) {
       return static_cast<int>(i);
     }
   }
-  groups.push_back({kernel.dialect, kernel.strict_float});
+  groups.push_back({kernel.dialect, kernel.strict_float, form});
   return static_cast<int>(groups.size()) - 1;
 }
 
@@ -232,15 +236,20 @@ EmittedVariant Driver::emit(const Machine& machine, const ir::Schedule& schedule
   Twins own_twins;
   Twins& twins = shared_twins != nullptr ? *shared_twins : own_twins;
   for (size_t i = 0; i < lowered.kernels.size(); ++i) {
-    const bool is_chained = lowered.kernels[i].dialect == ir::Dialect::Cuda &&
-                            lowered.kernels.size() >= kFewestChainedKernels;
-    emit::KernelSource source = twins.source_of(lowered.kernels[i], is_chained);
+    ir::Kernel& kernel = lowered.kernels[i];
+    const bool is_chained =
+        kernel.dialect == ir::Dialect::Cuda && lowered.kernels.size() >= kFewestChainedKernels;
+    using Form = KernelGroup::Form;
+    const auto add = [&](Form form, std::string& symbol, int& unit) {
+      const emit::KernelSource& source = twins.source_of(kernel, is_chained);
+      symbol = source.symbol;
+      unit = group_for(kernel, form, emitted.groups);
+      if (seen.emplace(unit, symbol).second) emitted.groups[unit].kernels.push_back(source);
+    };
     rt::KernelInfo& info = emitted.plan.kernels[i];
-    info.symbol = source.symbol;
-    info.unit = group_for(lowered.kernels[i], emitted.groups);
-    if (seen.emplace(info.unit, info.symbol).second) {
-      emitted.groups[info.unit].kernels.push_back(std::move(source));
-    }
+    if (info.textures != 0) add(Form::WithTextures, info.texture_symbol, info.texture_unit);
+    for (ir::KernelParam& param : kernel.params) param.is_texture = false;
+    add(info.textures != 0 ? Form::WithoutTextures : Form::Only, info.symbol, info.unit);
   }
   if (options_.dump) {
     options_.dump(kSourceDump,
@@ -270,8 +279,12 @@ void add_variant(rt::BundleTarget& target, EmittedVariant variant, Batching batc
     // Variants of a long pipeline differ only in the kernels that touch its arguments.
     for (const rt::Plan& earlier : target.plans) {
       for (const rt::KernelInfo& kernel : earlier.kernels) {
-        if (target.units[kernel.unit].backend == backend_for(group.dialect))
-          unit_of[i][kernel.symbol] = kernel.unit;
+        // A conservative plan must not depend on a unit that fails to build.
+        if (variant.plan.is_conservative ||
+            target.units[kernel.unit].backend != backend_for(group.dialect))
+          continue;
+        unit_of[i][kernel.symbol] = kernel.unit;
+        if (kernel.textures != 0) unit_of[i][kernel.texture_symbol] = kernel.texture_unit;
       }
     }
     std::erase_if(group.kernels, [&](const emit::KernelSource& kernel) {
@@ -288,6 +301,8 @@ void add_variant(rt::BundleTarget& target, EmittedVariant variant, Batching batc
   }
   for (rt::KernelInfo& kernel : variant.plan.kernels) {
     kernel.unit = unit_of[kernel.unit].at(kernel.symbol);
+    if (kernel.textures != 0)
+      kernel.texture_unit = unit_of[kernel.texture_unit].at(kernel.texture_symbol);
   }
   target.plans.push_back(std::move(variant.plan));
 }

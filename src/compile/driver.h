@@ -35,8 +35,12 @@ Variant planar_variant(const rt::Bundle& interface, Backend backend);
 
 /// Distinct kernels that can share a unit.
 struct KernelGroup {
+  /// A device builds only one of the two forms of a kernel with textures, so they share no unit.
+  enum class Form : uint8_t { Only, WithTextures, WithoutTextures };
+
   ir::Dialect dialect = ir::Dialect::Cpu;
   bool strict_float = false;
+  Form form = Form::Only;
   std::vector<emit::KernelSource> kernels;
 
   std::string source() const;

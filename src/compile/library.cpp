@@ -2,8 +2,10 @@
 
 #include <bromide/error.h>
 
+#include "compile/linked_sources.h"
 #include "runtime/bundle_file.h"
 #include "support/files.h"
+#include "support/hash.h"
 #include "support/process.h"
 #include "support/text.h"
 #include "toolchain/archive.h"
@@ -34,7 +36,7 @@ constexpr const char* kLoader = R"(
 #include <stdbool.h>
 
 __asm__(".pushsection .rodata\n.balign 16\n"
-        ".globl @_bundle\n.hidden @_bundle\n@_bundle:\n.incbin \"pipeline.bundle\"\n"
+        ".globl @_bundle\n.hidden @_bundle\n@_bundle:\n.incbin \"" BROMIDE_BUNDLE_FILE "\"\n"
         ".popsection\n");
 extern const char @_bundle[] __attribute__((visibility("hidden")));
 
@@ -64,6 +66,11 @@ int @_warm_up(void) {
   const int status = @_load(0);
   return status != BROMIDE_OK ? status : (int)bromide_prepare(bromide_loaded, 0, 0);
 }
+)";
+
+constexpr const char* kAppLibrary = R"(set_target_properties(@ PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(@ PUBLIC ${CMAKE_CURRENT_LIST_DIR})
+target_link_libraries(@ PUBLIC Bromide::runtime)
 )";
 
 std::string named(std::string_view text, const std::string& function) {
@@ -124,27 +131,37 @@ void run_tool(const std::vector<std::string>& command, const std::string& input 
                             ":\n", result.errors));
 }
 
-std::string archive_of(const rt::Bundle& bundle, const LibraryOptions& options) {
+std::string loader_of(const LibraryOptions& options, const std::string& file, size_t bytes) {
+  return concat("\n#define BROMIDE_BUNDLE_FILE \"", file, "\"\n#define BROMIDE_BUNDLE_BYTES ", bytes,
+                "\n", named(kLoader, options.function), "\n", options.entry_source);
+}
+
+std::string archive_of(rt::Bundle bundle, const LibraryOptions& options) {
   const TemporaryFolder folder;
+  const Target machine = options.machine.value_or(Target(bundle.targets.at(0).target));
+  std::vector<std::string> compiler = toolchain::c_compiler_command(machine);
+  const std::vector<std::string> kernels =
+      machine.os == Target::Android ? take_cpu_kernels(bundle) : std::vector<std::string>();
   const std::string bytes = rt::encode_bundle(bundle);
   write_file_atomically(folder.file("pipeline.bundle"), bytes, Durability::Unsynced);
   const std::string object = folder.file(options.function + ".o");
-  std::vector<std::string> compiler =
-      toolchain::c_compiler_command(options.machine.value_or(Target(bundle.targets.at(0).target)));
-  compiler.insert(compiler.end(), {"-std=gnu11", "-O0", "-fPIC", "-I", folder.path(), "-x", "c",
-                                   "-c", "-", "-o", object});
-  run_tool(compiler, concat(c_api_header(), "\n#define BROMIDE_BUNDLE_BYTES ", bytes.size(), "\n",
-                            named(kLoader, options.function), "\n", options.entry_source));
+  compiler.insert(compiler.end(), {"-std=gnu11", "-fPIC", "-I", folder.path(), "-o", object});
+  // In one object with the entry point, the linker keeps the kernels.
+  const std::string flags = kernels.empty() ? "-O0 -c" : concat(kLinkedSourceFlags, " -r -nostdlib");
+  for (const std::string& flag : split_command(flags)) compiler.push_back(flag);
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    compiler.push_back(folder.file(concat(i, ".c")));
+    write_file_atomically(compiler.back(), kernels[i], Durability::Unsynced);
+  }
+  compiler.insert(compiler.end(), {"-x", "c", "-"});
+  run_tool(compiler, c_api_header() + loader_of(options, "pipeline.bundle", bytes.size()));
   std::vector<std::string> symbols = options.entry_suffixes;
   symbols.insert(symbols.end(), {"", "_load", "_warm_up", "_program"});
   for (std::string& symbol : symbols) symbol.insert(0, options.function);
   return toolchain::archive(options.function + ".o", read_file(object), symbols);
 }
 
-}  // namespace
-
-std::vector<OutputFile> emit_library(const rt::Bundle& bundle, const LibraryOptions& given) {
-  LibraryOptions options = given;
+LibraryOptions completed(LibraryOptions options, const rt::Bundle& bundle) {
   if (options.function.empty()) {
     options.function = c_identifier(bundle.name.empty() ? "pipeline" : bundle.name);
   }
@@ -155,9 +172,37 @@ std::vector<OutputFile> emit_library(const rt::Bundle& bundle, const LibraryOpti
                               usable, "'."));
   }
   if (options.stem.empty()) options.stem = options.function;
-  if (options.entry_source.empty()) options = with_usual_entry(options, bundle);
+  return options.entry_source.empty() ? with_usual_entry(options, bundle) : options;
+}
+
+}  // namespace
+
+std::vector<OutputFile> emit_library(const rt::Bundle& bundle, const LibraryOptions& given) {
+  const LibraryOptions options = completed(given, bundle);
   return {{options.stem + ".h", header_of(options)},
           {options.stem + ".a", archive_of(bundle, options)}};
+}
+
+std::vector<OutputFile> emit_app(rt::Bundle bundle, const LibraryOptions& given) {
+  const LibraryOptions options = completed(given, bundle);
+  const std::string stem = c_identifier(options.stem);
+  std::vector<OutputFile> files;
+  for (std::string& source : take_cpu_kernels(bundle))
+    files.push_back({concat(stem, '.', files.size(), ".c"), std::move(source)});
+  std::string bytes = rt::encode_bundle(bundle);
+  // Builds and their caches see only this file change, not the one that it has assembled in.
+  files.push_back({stem + ".c", concat("/* Generated by Bromide, for the bundle ",
+                                       content_digest(bytes), ". */\n#include \"", stem, ".h\"\n",
+                                       loader_of(options, stem + ".bundle", bytes.size()))});
+  const auto path = [](const OutputFile& file) { return "\n  ${CMAKE_CURRENT_LIST_DIR}/" + file.name; };
+  const std::string script = concat(
+      "# Generated by Bromide. Include it after Bromide's package, and link @ directly.\n"
+      "add_library(@ OBJECT", join(files, "", path), ")\ntarget_compile_options(@ PRIVATE ",
+      kLinkedSourceFlags, ")\n", kAppLibrary);
+  files.push_back({stem + ".cmake", named(script, options.function)});
+  files.push_back({stem + ".h", header_of(options)});
+  files.push_back({stem + ".bundle", std::move(bytes)});
+  return files;
 }
 
 }  // namespace bromide::compile

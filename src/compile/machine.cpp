@@ -8,6 +8,7 @@
 #include "compile/driver.h"
 #include "runtime/cache.h"
 #include "runtime/jit.h"
+#include "runtime/mobile_family.h"
 #include "support/process.h"
 #include "support/text.h"
 #include "toolchain/toolchain.h"
@@ -152,6 +153,41 @@ void describe_cuda(Machine& machine) {
   facts.max_shared_bytes = shared_bytes_from(machine.capabilities.front());
 }
 
+ir::MobileGpu mobile_gpu(const Machine& machine) {
+  const Target& target = machine.target;
+  if (machine.backend() != Backend::OpenCL) return ir::MobileGpu::None;
+  if (target.has_feature(Target::Adreno)) return ir::MobileGpu::Adreno;
+  if (target.has_feature(Target::Mali)) return ir::MobileGpu::Mali;
+  // An ARM server may have a card.
+  return target.arch == Target::ARM && machine.facts.multiprocessors < 24 ? ir::MobileGpu::Unknown
+                                                                          : ir::MobileGpu::None;
+}
+
+/// Mali's registers are in Arm's guide; see docs/phones.md. The rest are round guesses at a
+/// mid-range phone, and the same for every one, so that a bundle is scheduled as it was tuned.
+void describe_mobile(ir::DeviceProfile& profile) {
+  profile.thread_registers = profile.mobile == ir::MobileGpu::Adreno ? 96 : 64;
+  profile.sub_group_lanes = 0;
+  profile.max_block_threads = std::min(profile.max_block_threads, 256);
+  profile.max_shared_bytes = std::min<int64_t>(profile.max_shared_bytes, 32 << 10);
+  profile.multiprocessors = 4;
+  profile.clock_megahertz = 800;
+  profile.multiprocessor_threads = 1024;
+  profile.multiprocessor_shared_bytes = 32 << 10;
+  profile.cache_bytes = 512 << 10;
+  profile.memory_bytes_per_microsecond = 20'000;
+}
+
+/// On a phone itself, the target need not name the GPU.
+Machine with_own_gpu(Machine machine) {
+  const std::string_view family = rt::mobile_family(machine.facts.name.data());
+  if (machine.backend() == Backend::OpenCL && !family.empty() &&
+      !machine.target.features_any_of({Target::Adreno, Target::Mali})) {
+    machine.target.set_feature(family == "mali" ? Target::Mali : Target::Adreno);
+  }
+  return machine;
+}
+
 }  // namespace
 
 ir::DeviceProfile Machine::profile() const {
@@ -177,6 +213,9 @@ ir::DeviceProfile Machine::profile() const {
   profile.cpu_vector_bytes = instructions == "x86-64-v4"   ? 64
                              : instructions == "x86-64-v3" ? 32
                                                            : 16;
+  profile.mobile = mobile_gpu(*this);
+  if (profile.mobile != ir::MobileGpu::None) describe_mobile(profile);
+  profile.prefers_textures = target.features_any_of({Target::Adreno, Target::Textures});
   return profile;
 }
 
@@ -188,7 +227,9 @@ std::string Machine::device_family() const {
   if (backend() == Backend::Cuda) return concat("cuda sm_", facts.compute_capability);
   const std::string instructions = toolchain::instruction_set(target);
   if (backend() == Backend::Cpu) return "cpu " + instructions;
-  return concat("opencl ", target.arch == Target::ARM ? instructions : "x86");
+  return concat("opencl ", target.arch == Target::ARM ? instructions : "x86",
+                target.has_feature(Target::Adreno) ? " adreno" : "",
+                target.has_feature(Target::Mali) ? " mali" : "");
 }
 
 void require_supported(const Target& target) {
@@ -215,6 +256,13 @@ void require_supported(const Target& target) {
         Target::HVX_v62, Target::HVX_v65, Target::HVX_v66, Target::HVX_v68, Target::HexagonDma,
         Target::ARMv7s, Target::WasmSimd128, Target::WasmThreads}) {
     if (target.has_feature(feature)) refuse(Target::feature_to_name(feature) + " is not supported");
+  }
+  if (target.features_any_of({Target::Adreno, Target::Mali, Target::Textures}) &&
+      named_backend(target) != Backend::OpenCL) {
+    refuse("adreno, mali and textures go only with opencl");
+  }
+  if (target.features_all_of({Target::Adreno, Target::Mali})) {
+    refuse("it names two GPUs, and each needs a target of its own");
   }
   if (target.has_feature(Target::Reference) && target.has_gpu_feature()) {
     refuse("the reference evaluator uses no GPU");
@@ -256,7 +304,7 @@ Machine machine_of(const Target& target, const DeviceInfo& cpu, const DeviceInfo
 }  // namespace
 
 Machine local_machine(const Target& target) {
-  return machine_of(target, device_info(Backend::Cpu), device_info(backend_of(target)));
+  return with_own_gpu(machine_of(target, device_info(Backend::Cpu), device_info(backend_of(target))));
 }
 
 Machine described_machine(const Target& target, const std::string& platform, const DeviceInfo& cpu,
@@ -267,7 +315,8 @@ Machine described_machine(const Target& target, const std::string& platform, con
                                                                   : ""));
   // A target that names no other machine stands for the worker's.
   Target wanted = means_host(target) && !means_host(own) ? own : target;
-  wanted.set_feature(Target::StrictFloat, target.has_feature(Target::StrictFloat));
+  for (const auto kept : {Target::StrictFloat, Target::Adreno, Target::Mali, Target::Textures})
+    wanted.set_feature(kept, target.has_feature(kept));
   if (wanted.os != own.os || wanted.arch != own.arch || wanted.bits != own.bits) {
     throw CompileError(concat("the worker's machine is ", platform, ", so it cannot run '",
                               target.to_string(), "'. Leave the target's machine out."));
@@ -291,7 +340,7 @@ std::optional<Machine> remembered_machine(const Target& target) {
   if (!bytes || bytes->size() != sizeof facts) return std::nullopt;
   std::memcpy(&facts, bytes->data(), sizeof facts);
   take_cpu(facts);
-  return machine_with(target, facts);
+  return with_own_gpu(machine_with(target, facts));
 }
 
 void remember_machine(const Target& target, const Machine& machine) {

@@ -29,6 +29,8 @@ struct Options {
   /// See lower::Options. False when the caller gives only sizes, as in `realize({w, h})`.
   bool check_output_tails = true;
   bool use_cache = true;
+  /// False leaves the CPU kernels of a bundle as C source, for the build of an application.
+  bool builds_cpu_code = true;
   /// The file of tuning records, or "off". By default, see `tune::database_path`.
   std::string database;
 

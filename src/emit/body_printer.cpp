@@ -67,7 +67,7 @@ std::string as_format(const std::string& words) {
 BodyPrinter::BodyPrinter(const ir::Kernel& kernel, const Dialect& dialect)
     : dialect_(dialect), compact_(kernel.compact), operations_(dialect, kernel.strict_float) {
   for (const ir::KernelParam& param : kernel.params)
-    arrays_[param.name].space = dialect.global_space;
+    arrays_[param.name] = {.space = dialect.global_space, .is_texture = param.is_texture};
   for (const ir::SharedArray& array : kernel.shared)
     arrays_[array.name].space = dialect.shared_space;
   ir::for_each_stmt(kernel.body, [&](const Stmt& s) {
@@ -149,6 +149,8 @@ std::string BodyPrinter::value(const Expr& e) {
 }
 
 std::string BodyPrinter::compute(const Expr& e) {
+  if (e.op() == Op::Load && arrays_.at(e->name).is_texture)
+    return operations_.from_memory(e.type(), fetch(e));
   if (e.op() == Op::Load)
     return operations_.from_memory(e.type(), element(e->name, e[0], e.type(), false));
   if (e.op() == Op::Print) return print_message(e);
@@ -179,6 +181,13 @@ std::string BodyPrinter::element(const std::string& array, const Expr& index, Ty
   if (type.is_scalar()) return concat("*(", address, ')');
   return concat("*(", known.space, for_writing ? "" : "const ", memory_type(type), "*)(", address,
                 ')');
+}
+
+std::string BodyPrinter::fetch(const Expr& load) {
+  const std::string& name = identifiers_.at(load->name);
+  const int bytes = load.type().bytes();
+  return concat("as_", memory_type(load.type()), "(fetch", bytes * load.type().lanes(), '(', name,
+                ", (u32)", name, "_offset + (u32)", value(load[0]), " * ", bytes, "u))");
 }
 
 std::string BodyPrinter::print_message(const Expr& e) {

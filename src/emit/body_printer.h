@@ -35,6 +35,7 @@ class BodyPrinter {
   struct Array {
     std::string_view space;
     bool is_variable = false;  // a private array of one element
+    bool is_texture = false;   // an image, whose offset in bytes is named with `_offset`
   };
   struct Known {
     std::string text;
@@ -48,6 +49,7 @@ class BodyPrinter {
   uint64_t changing_arrays(const ir::Expr& e);
   void note_store(const std::string& array);
   std::string element(const std::string& array, const ir::Expr& index, Type type, bool for_writing);
+  std::string fetch(const ir::Expr& load);
 
   template <typename Body>
   void scope(const std::string& opening, Body body);

@@ -72,6 +72,11 @@ std::string Operations::from_bits(Type type, const std::string& bits) {
   if (!type.is_float()) return converted(type.name(), bits);
   if (type.bits() > 16) return reinterpret(type, UInt(type.bits()), bits);
   if (type.is_bfloat()) return reinterpret(Float(32), UInt(32), concat("((u32)", bits, " << 16)"));
+  // These two need no cl_khr_fp16, and unlike its arithmetic they keep subnormal values.
+  if (dialect_.id == ir::Dialect::OpenCL) {
+    return helper("unpack_f16", Float(32), {UInt(16)}, "return vload_half(0, (const half*)&a);",
+                  std::array{bits});
+  }
   // Subnormal values are built from an integer, since a device may flush f32's.
   const std::string portable = concat(
       "const u32 rest = a & 0x7FFFu;\n"
@@ -92,6 +97,10 @@ std::string Operations::from_bits(Type type, const std::string& bits) {
 std::string Operations::to_bits(Type type, const std::string& value) {
   if (!type.is_float()) return converted(UInt(8 * type.bytes()).name(), value);
   if (type.bits() > 16) return reinterpret(UInt(type.bits()), type, value);
+  if (!type.is_bfloat() && dialect_.id == ir::Dialect::OpenCL) {
+    return helper("pack_f16", UInt(16), {Float(32)},
+                  "u16 r;\n  vstore_half_rte(a, 0, (half*)&r);\n  return r;", std::array{value});
+  }
   const std::string start =
       concat("const u32 bits = ", reinterpret(UInt(32), Float(32), "a"), ";\n  ");
   if (type.is_bfloat()) {

@@ -23,6 +23,9 @@ typedef unsigned long long u64;
 typedef float f32;
 typedef double f64;
 #define HELPER static inline __attribute__((always_inline))
+#ifndef KERNEL
+#define KERNEL __attribute__((visibility("default")))
+#endif
 
 // glibc has vector forms of these.
 #if defined(__x86_64__) && defined(__gnu_linux__) && !defined(__clang__)

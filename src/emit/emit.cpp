@@ -1,9 +1,11 @@
 #include "emit/emit.h"
 
+#include <algorithm>
 #include <set>
 
 #include "emit/body_printer.h"
 #include "emit/chaining.h"
+#include "emit/textures.h"
 #include "support/hash.h"
 #include "support/large_stack.h"
 #include "support/text.h"
@@ -50,7 +52,14 @@ class KernelPrinter {
     params_.push_back(concat(type, ' ', qualifier, qualifier.empty() ? "" : " ", name));
   }
 
+  void add_texture(const ir::KernelParam& param) {
+    const std::string name = body_.declare(param.name);
+    add_param("__read_only image2d_t", "", name);
+    add_param("i64", "", name + "_offset");
+  }
+
   void add_buffer(const ir::KernelParam& param) {
+    if (param.is_texture) return add_texture(param);
     const std::string access = concat(dialect_.global_space, param.is_written ? "" : "const ");
     const std::string pointer = concat(access, memory_type(param.type), '*');
     const std::string name = body_.declare(param.name);
@@ -108,7 +117,7 @@ class KernelPrinter {
     from_array_.insert(from_array_.end(), {"scratch", "(i32)task"});
     return concat("static __attribute__((noinline)) void ", kSymbol, "_task(\n    ",
                   join(params_, ",\n    "), ") {\n", body_.text(),
-                  "}\n\n__attribute__((visibility(\"default\")))\nvoid ", kSymbol,
+                  "}\n\nKERNEL void ", kSymbol,
                   "(void* const* args, i64 begin, i64 end, void* scratch) {\n  for (i64 task = "
                   "begin; task < end; ++task) {\n    ",
                   kSymbol, "_task(\n        ", join(from_array_, ",\n        "), ");\n  }\n}\n");
@@ -147,6 +156,8 @@ KernelSource emit_kernel(const ir::Kernel& kernel, bool is_chained) {
     const std::string marked = printer.text(is_chained);
     source.helpers = printer.helpers();
     if (is_chained) source.helpers.emplace_back(kChainingHelpers);
+    if (std::ranges::any_of(kernel.params, &ir::KernelParam::is_texture))
+      source.helpers.emplace_back(kTextureHelpers);
     source.symbol =
         "kernel_" + content_digest(concat(kernel.strict_float, anonymous(marked))).substr(0, 16);
     source.text = as_comment(kernel.label);

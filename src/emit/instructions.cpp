@@ -248,6 +248,7 @@ std::string multiply_in_group(const std::string& type, int64_t columns) {
 
 std::vector<std::string> definitions_for(const ir::Expr& e) {
   const Instruction which = ir::instruction_of(e);
+  if (which == Instruction::Dot) return {};
   if (which <= Instruction::AwaitCopies) return {std::string(kCopies)};
   std::vector<std::string> texts{std::string(kLoadMatrices)};
   if (e->name == "tf32") texts.emplace_back(kRoundToTf32);

@@ -27,6 +27,8 @@ TYPES(f64, double)
 #ifdef cl_khr_int64_base_atomics
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #endif
+// A launch that is issued in parts has the first block of each as its offset.
+#define BLOCK(axis) ((i32)get_group_id(axis) + (i32)get_global_offset(axis))
 #define HELPER static inline
 )";
 
@@ -74,8 +76,7 @@ const Dialect& opencl_dialect() {
       .shared_space = "__local ",
       .restrict_keyword = "restrict",
       .barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
-      .positions = {"(i32)get_local_id(0)", "(i32)get_group_id(0)", "(i32)get_group_id(1)",
-                    "(i32)get_group_id(2)"},
+      .positions = {"(i32)get_local_id(0)", "BLOCK(0)", "BLOCK(1)", "BLOCK(2)"},
       .unroll_pragma = "#pragma unroll",
       .printf = "printf",
       .long_suffix = "l",

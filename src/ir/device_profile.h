@@ -7,6 +7,8 @@ namespace bromide::ir {
 
 enum class Dialect : uint8_t { Cpu, Cuda, OpenCL };
 
+enum class MobileGpu : uint8_t { None, Unknown, Adreno, Mali };
+
 struct DeviceProfile {
   Dialect dialect = Dialect::Cpu;
 
@@ -18,6 +20,11 @@ struct DeviceProfile {
   int compute_capability = 0;            // CUDA: 90 for sm_90
   bool has_f64 = true;
   int sub_group_lanes = 0;  // OpenCL: see `shuffle_lanes`
+
+  // A phone's GPU.
+  MobileGpu mobile = MobileGpu::None;
+  bool prefers_textures = false;
+  int thread_registers = 0;  // beyond which values go to memory; 0 leaves it to the cost model
 
   // What the GPU's cost model scales its weights by; 0 where unknown.
   int clock_megahertz = 0;

@@ -1,5 +1,5 @@
-// The instructions of CUDA GPUs that no operator of the language stands for. Those with a result
-// are expressions, and the others are Perform statements.
+// The instructions of GPUs that no operator of the language stands for. Those with a result are
+// expressions, and the others are Perform statements.
 #pragma once
 
 #include <string>
@@ -12,8 +12,9 @@ namespace bromide::ir {
 /// Operands in angle brackets are constants. A place is a `Place` of a Load.
 enum class Instruction : uint8_t {
   Place,  // (load): where it would read
+  Dot,    // (a, b): OpenCL's sum of the products of two vectors' lanes
 
-  // From capability 80.
+  // CUDA, from capability 80.
   StartCopy,     // <bytes> (to, from, bytes to read): global to shared memory, the rest as zeros
   CommitCopies,  // closes a batch of this thread's copies
   AwaitCopies,   // <batches>: waits until no more than that many are under way
@@ -45,7 +46,7 @@ enum class Instruction : uint8_t {
 
 inline const char* name_of(Instruction which) {
   static constexpr const char* kNames[] = {
-      "place",           "start_copy",      "commit_copies",
+      "place", "dot", "start_copy",      "commit_copies",
       "await_copies",    "load_matrices",   "multiply_in_warp",
       "publish_shared",  "begin_products",  "multiply_in_group",
       "commit_products", "await_products",  "release_sums",

@@ -18,6 +18,7 @@ struct KernelParam {
   bool is_buffer = false;
   bool is_read = false;
   bool is_written = false;
+  bool is_texture = false;  // OpenCL: it is read through an image
 };
 
 /// A part of the block's shared memory, or of the CPU worker's scratch memory.

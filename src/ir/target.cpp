@@ -32,7 +32,7 @@ constexpr std::string_view kFeatureNames[] = {
     "opencl", "cl_doubles", "cl_half", "cl_atomics64",
     "metal", "d3d12compute", "vulkan", "webgpu", "hvx", "hvx_v62", "hvx_v65", "hvx_v66", "hvx_v68",
     "hexagon_dma", "wasm_simd128", "wasm_threads",
-    "auto", "reference"};
+    "auto", "reference", "adreno", "mali", "textures"};
 // clang-format on
 static_assert(std::size(kFeatureNames) == Target::FeatureEnd);
 

@@ -195,15 +195,20 @@ class PlanBuilder {
           steps);
       step.shared_bytes = code_.slot_of(bytes);
     }
-    for (size_t i = 0; i < kernel.params.size(); ++i)
+    uint32_t textures = 0;
+    for (size_t i = 0; i < kernel.params.size(); ++i) {
       step.args.push_back(argument(kernel.params[i], extracted.scalars[i]));
+      if (kernel.params[i].is_texture) textures |= uint32_t{1} << i;
+    }
     push(std::move(step), steps);
     result_.plan.kernels.push_back(
         {.label = kernel.label,
          .place = kernel.dialect == ir::Dialect::Cpu ? rt::Place::Host : rt::Place::Device,
          .threads = kernel.threads,
          .uses_shared = !kernel.shared.empty(),
-         .lane = lane(kernel)});
+         .lane = lane(kernel),
+         .runs_in_parts = kernel.dialect == ir::Dialect::OpenCL,
+         .textures = textures});
     result_.kernels.push_back(std::move(extracted.kernel));
   }
 

@@ -20,6 +20,7 @@ using ir::StmtKind;
 // OpenCL promises only 1024 bytes of parameters.
 constexpr size_t kMostHoistedValues = 48;
 constexpr size_t kMostLabels = 6;
+constexpr size_t kMostTextures = 32;  // the bits of rt::KernelInfo::textures
 
 bool is_costly(const Expr& e) {
   const Op op = e.op();
@@ -38,6 +39,7 @@ class Extractor {
     kernel.threads = launch_->block_size;
     kernel.strict_float = program_.options.precision == ir::Precision::Strict;
     survey();
+    if (kernel.dialect == ir::Dialect::OpenCL) mark_textures();
     const Stmt body =
         ir::rewrite_stmts(launch_->body[0], [&](const Stmt& s) { return with_plain_atomic(s); });
     kernel.body = ir::map_exprs(body, [&](const Expr& e) { return translate(e); });
@@ -74,6 +76,15 @@ class Extractor {
       throw CompileError(
           concat("'", result_.kernel.label,
                  "' uses f64, which this device lacks. Use f32, or the cpu target."));
+    }
+  }
+
+  void mark_textures() {
+    std::vector<ir::KernelParam>& buffers = result_.kernel.params;
+    for (size_t i = 0; i < std::min(buffers.size(), kMostTextures); ++i) {
+      buffers[i].is_texture =
+          !buffers[i].is_written &&
+          program_.scheduled.textures.contains(program_.buffers.at(buffers[i].name).label);
     }
   }
 

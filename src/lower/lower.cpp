@@ -47,6 +47,7 @@ constexpr Pass kPasses[] = {
     {"widen_registers", widen_registers},
     {"isolate_gathers", isolate_gathers},
     {"combine_accesses", combine_accesses},  // Needs the constant offsets that unrolling makes.
+    {"form_dots", form_dots},
     {"share_memory", share_memory},          // Must see every shared access, and the phases.
     {"map_threads", map_threads},
     {"fetch_ahead", fetch_ahead},

@@ -86,6 +86,10 @@ void isolate_gathers(Program& program);
 ///   a[4 * t + 1] + a[4 * t + 2]    =>    v = a[4 * t x4]; v[1] + v[2]
 void combine_accesses(Program& program);
 
+/// On a phone's GPU, joins four steps of a sum whose factors are the lanes of one vector.
+///   s += v[0] * a; s += v[1] * b; s += v[2] * c; s += v[3] * d    =>    s += dot(v, {a, b, c, d})
+void form_dots(Program& program);
+
 /// Packs shared arrays by lifetime, and separates the phases that depend on each other by barriers.
 void share_memory(Program& program);
 

@@ -48,6 +48,35 @@ bool conflict(const Binding& binding, Place place, const Launch& first, const La
   return false;
 }
 
+/// An image shows a whole block, which must not be written while a kernel reads the image.
+void keep_textures_apart(const Binding& binding, BindingScratch& scratch) {
+  scratch.apart.clear();
+  for (size_t i = 0; i < binding.launches.size(); ++i) {
+    const KernelInfo& kernel = binding.plan->kernels[binding.kernels[i]];
+    if (kernel.textures == 0) continue;
+    const std::span<const Access> accesses = binding.accesses_of(binding.launches[i]);
+    const auto residence = [&](size_t arg) {
+      return &binding.resources[accesses[arg].resource].at[Place::Device];
+    };
+    for (size_t a = 0; a < accesses.size(); ++a) {
+      for (size_t b = 0; b < accesses.size() && accesses[a].resource >= 0; ++b) {
+        if (accesses[b].resource < 0 || kernel.is_texture(a) == kernel.is_texture(b)) continue;
+        const std::pair pair(residence(a), residence(b));
+        if (std::find(scratch.apart.begin(), scratch.apart.end(), pair) == scratch.apart.end())
+          scratch.apart.push_back(pair);
+      }
+    }
+  }
+}
+
+bool is_barred(const Residence& residence, std::span<Residence* const> placed,
+               const BindingScratch& scratch) {
+  return std::ranges::any_of(scratch.apart, [&](const auto& pair) {
+    return pair.first == &residence && pair.second->block == residence.block &&
+           std::find(placed.begin(), placed.end(), pair.second) != placed.end();
+  });
+}
+
 }  // namespace
 
 bool share_memory(const Residence& a, const Residence& b) {
@@ -57,6 +86,7 @@ bool share_memory(const Residence& a, const Residence& b) {
 }
 
 void place_in_arenas(Binding& binding, ByPlace<int64_t> block_limit, BindingScratch& scratch) {
+  keep_textures_apart(binding, scratch);
   for (const Place place : kPlaces) {
     const int64_t limit = block_limit[place] / MemoryPool::kGranule * MemoryPool::kGranule;
     std::vector<Residence*>& order = scratch.order;
@@ -82,6 +112,7 @@ void place_in_arenas(Binding& binding, ByPlace<int64_t> block_limit, BindingScra
     for (size_t i = 0; i < order.size(); ++i) {
       Residence& residence = *order[i];
       for (residence.block = 0;; ++residence.block) {
+        if (is_barred(residence, {order.data(), i}, scratch)) continue;
         residence.offset =
             lowest_gap(residence, residence.block, {order.data(), i}, scratch.neighbours);
         if (end_of(residence) <= limit) break;

@@ -107,6 +107,7 @@ struct BindingScratch {
   std::vector<int64_t> slots;
   std::vector<size_t> arg_counts;
   std::vector<Residence*> order, neighbours;
+  std::vector<std::pair<const Residence*, const Residence*>> apart;  // never in one block
   struct Ring {
     int first = -1, size = 1, turn = 0;  // `first` is the resource of its second place
   };

@@ -1,6 +1,7 @@
 // What a buffer does with devices, and the buffers whose memory is a device's concern.
 #include <bromide/error.h>
 #include <bromide/memory.h>
+#include <bromide/phones.h>
 
 #include <cstring>
 
@@ -72,6 +73,37 @@ RawBuffer make_pinned(Backend backend, Type type, const std::vector<int>& extent
   const std::shared_ptr<rt::Memory> memory = rt::Context::of(backend).pinned_pool().take(bytes);
   std::memset(memory->host, 0, static_cast<size_t>(bytes));
   return {type, memory->host, std::move(shape), memory};
+}
+
+RawBuffer make_mapped(Type type, const std::vector<int>& extents, const std::vector<int>& order) {
+  std::vector<Dimension> shape = RawBuffer::dense_shape(extents, order);
+  const size_t bytes = Storage::make_view(nullptr, type, shape, 0).size_in_bytes();
+  const std::shared_ptr<rt::Memory> memory = rt::Context::of(Backend::OpenCL).device().allocate(
+      static_cast<size_t>(rt::MemoryPool::rounded(static_cast<int64_t>(bytes))),
+      rt::MemoryKind::Mapped);
+  const RawBuffer buffer = Storage::make_view(std::make_shared<Storage>(Backend::OpenCL, memory),
+                                              type, std::move(shape), 0);
+  std::memset(map_to_host(buffer).mutable_host(), 0, bytes);
+  return buffer;
+}
+
+RawBuffer map_to_host(const RawBuffer& buffer) {
+  const rt::Address home = buffer.defined() ? Storage::home(buffer).address : rt::Address();
+  if (home.on_host() || home.memory->kind != rt::MemoryKind::Mapped)
+    throw RuntimeError("map_to_host() takes only a buffer of make_mapped(), or a view of one");
+  buffer.device_sync();
+  rt::Context& context = rt::Context::of(Backend::OpenCL);
+  const auto unmap = [buffer, &context, memory = home.memory](void* pointer) {
+    try {
+      context.queue().unmap(*memory, pointer);
+    } catch (const Error&) {
+      // The device's next use reports what is wrong with it.
+    }
+    // Other queues may use the memory next.
+    context.finish_quietly();
+  };
+  const std::shared_ptr<void> mapping(context.queue().map(*home.memory), unmap);
+  return {buffer.type(), static_cast<char*>(mapping.get()) + home.offset, buffer.shape(), mapping};
 }
 
 RawBuffer from_opencl(Type type, void* memory, int64_t offset_bytes, std::vector<Dimension> shape,

@@ -121,6 +121,10 @@ class Reader {
     to.uses_shared = from.uses_shared();
     to.unit = from.unit();
     to.lane = from.lane();
+    to.runs_in_parts = from.runs_in_parts();
+    to.textures = from.textures();
+    to.texture_symbol = text(from.texture_symbol());
+    to.texture_unit = from.texture_unit();
   }
 
   void read(const stored::Step& from, Step& to) {
@@ -150,6 +154,7 @@ class Reader {
     read_all(from.steps(), to.steps);
     read_all(from.cuts(), to.cuts);
     to.why_whole = text(from.why_whole());
+    to.is_conservative = from.is_conservative();
   }
 
   void read(const stored::Code& from, Code& to) {

@@ -3,6 +3,7 @@
 #include <bromide/error.h>
 #include <bromide/frame_stream.h>
 #include <bromide/memory.h>
+#include <bromide/phones.h>
 #include <bromide/trace.h>
 
 #include "runtime/c_support.h"
@@ -234,6 +235,26 @@ bromide_status bromide_set_device_memory_limit(bromide_backend backend, int64_t 
 
 bromide_status bromide_set_pinned_memory_limit(bromide_backend backend, int64_t bytes) {
   return guarded([&] { set_pinned_memory_limit(named_backend(backend), bytes); });
+}
+
+bromide_status bromide_buffer_create_mapped(bromide_type type, int rank, const int32_t* extents,
+                                            bromide_buffer** buffer) {
+  return guarded([&] {
+    require(buffer, "buffer");
+    check_rank(rank, extents, "extents");
+    *buffer = new_buffer(make_mapped(to_type(type), {extents, extents + rank}));
+  });
+}
+
+bromide_status bromide_buffer_map_to_host(bromide_buffer* buffer, bromide_buffer** on_host) {
+  return guarded([&] {
+    require(on_host, "on_host");
+    *on_host = new_buffer(map_to_host(at(buffer, "buffer").buffer));
+  });
+}
+
+bromide_status bromide_set_launch_limit(int64_t threads) {
+  return guarded([&] { set_launch_limit(threads); });
 }
 
 bromide_status bromide_start_trace(void) {

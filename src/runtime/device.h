@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -85,6 +86,8 @@ class Kernel {
   virtual ~Kernel() = default;
 
   std::string_view name;  // for traces
+  /// Of a kernel that reads textures: loads its other form, for a launch that can have no images.
+  std::function<Kernel&()> without_textures;
 };
 
 /// A loaded unit. Whoever launched its kernels waits for them before destroying it.
@@ -179,6 +182,7 @@ class Device {
   /// Whether `load` can take this code.
   virtual bool accepts(const Code& code) const;
   virtual std::unique_ptr<Module> load(const Code& code, bool strict_float);
+  virtual bool has_textures() const { return false; }
   virtual bool has_graphs() const { return false; }
   virtual std::unique_ptr<Graph> record(std::span<const Launch> launches);
 };

@@ -8,6 +8,7 @@
 #include "runtime/background.h"
 #include "runtime/cache.h"
 #include "runtime/jit.h"
+#include "runtime/mobile_family.h"
 #include "support/text.h"
 
 namespace bromide::rt {
@@ -54,6 +55,17 @@ std::string explain_mismatch(const Unit& unit, const DeviceInfo& device) {
                 unit.codes.empty() ? "nothing" : join(unit.codes, ", ", describe));
 }
 
+/// Orders OpenCL targets: one for this family of phone GPU, one for none, one for another.
+const char* affinity(const std::string& target, const DeviceInfo& device) {
+  for (const char* family : {"adreno", "mali"}) {
+    if ((target + "-").find(concat('-', family, '-')) != std::string::npos)
+      return mobile_family(device.name) == family ? "2" : "0";
+  }
+  return "1";
+}
+
+bool has_textures() { return Context::of(Backend::OpenCL).device().has_textures(); }
+
 std::optional<CacheKey> cache_key(const Unit& unit, const DeviceInfo& device) {
   for (const Code& code : unit.codes) {
     if (code.kind != Code::Kind::Source) continue;
@@ -79,6 +91,8 @@ Fitness fitness_of(const BundleTarget& target) {
     fitness.level = std::min(fitness.level, level_of(*codes[0]));
     if (unit.backend == target.backend) fitness.built_for = codes[0]->built_for;
   }
+  if (target.backend == Backend::OpenCL)
+    fitness.built_for += affinity(target.target, Context::of(target.backend).info());
   return fitness;
 }
 
@@ -91,36 +105,104 @@ void KernelLibrary::resolve(const Plan& plan, std::span<const int> kernels,
                             std::span<Launch> launches) {
   const std::lock_guard lock(mutex_);
   std::vector<int> missing;
-  for (const int kernel : kernels) {
-    const int unit = plan.kernels[kernel].unit;
-    if (!units_[unit].module && std::find(missing.begin(), missing.end(), unit) == missing.end()) {
-      missing.push_back(unit);
-    }
-  }
+  for (const int kernel : kernels) want_unit(plan.kernels[kernel], missing);
   load(missing);
+  for (size_t i = 0; i < kernels.size(); ++i) launches[i].kernel = &best_form(plan, kernels[i]);
+}
 
-  std::vector<std::unique_ptr<Kernel>>& known = kernels_[&plan - target_.plans.data()];
-  const TimeTotal::Scope timing(load_time);
-  for (size_t i = 0; i < kernels.size(); ++i) {
-    std::unique_ptr<Kernel>& kernel = known[kernels[i]];
-    if (!kernel) {
-      const KernelInfo& info = plan.kernels[kernels[i]];
-      const Backend backend = info.place == Place::Host ? Backend::Cpu : target_.backend;
-      if (target_.units[info.unit].backend != backend) {
-        throw RuntimeError(concat("the kernel '", info.label, "' lies in another device's unit"));
-      }
-      kernel = units_[info.unit].module->kernel(info);
-      kernel->name = info.label;
-    }
-    launches[i].kernel = kernel.get();
+void KernelLibrary::want_unit(const KernelInfo& info, std::vector<int>& missing) const {
+  const int unit = info.textures != 0 && has_textures() ? info.texture_unit : info.unit;
+  if (!units_[unit].module && units_[unit].failure.empty() &&
+      std::find(missing.begin(), missing.end(), unit) == missing.end()) {
+    missing.push_back(unit);
   }
+}
+
+KernelLibrary::Forms& KernelLibrary::forms_of(const Plan& plan, int kernel) {
+  return kernels_[&plan - target_.plans.data()][kernel];
+}
+
+Kernel& KernelLibrary::best_form(const Plan& plan, int kernel) {
+  Forms& forms = forms_of(plan, kernel);
+  const KernelInfo& info = plan.kernels[kernel];
+  if (forms.textured) return *forms.textured;
+  if (info.textures == 0 || forms.lacks_textures) return plain_form(plan, kernel);
+  try {
+    if (!has_textures()) throw RuntimeError("the device cannot show buffers as images");
+    KernelInfo textured = info;
+    textured.symbol = info.texture_symbol;
+    textured.unit = info.texture_unit;
+    forms.textured = find_kernel(textured, info.label);
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error& error) {
+    tell(concat("reading buffers in place of textures, since ", error.what()));
+    forms.lacks_textures = true;
+    return plain_form(plan, kernel);
+  }
+  forms.textured->without_textures = [this, &plan, kernel]() -> Kernel& {
+    const std::lock_guard lock(mutex_);
+    if (!forms_of(plan, kernel).plain) {
+      tell("reading buffers in place of textures that are lent or beyond the limits of images");
+    }
+    return plain_form(plan, kernel);
+  };
+  return *forms.textured;
+}
+
+Kernel& KernelLibrary::plain_form(const Plan& plan, int kernel) {
+  std::unique_ptr<Kernel>& form = forms_of(plan, kernel).plain;
+  if (!form) {
+    KernelInfo info = plan.kernels[kernel];
+    info.textures = 0;
+    form = find_kernel(info, plan.kernels[kernel].label);
+  }
+  return *form;
+}
+
+std::unique_ptr<Kernel> KernelLibrary::find_kernel(const KernelInfo& info, std::string_view name) {
+  const Backend backend = info.place == Place::Host ? Backend::Cpu : target_.backend;
+  if (target_.units[info.unit].backend != backend) {
+    throw RuntimeError(concat("the kernel '", info.label, "' lies in another device's unit"));
+  }
+  const LoadedUnit& unit = units_[info.unit];
+  if (!unit.module && unit.failure.empty()) load({info.unit});
+  if (!unit.module) throw CompileError(unit.failure);
+  const TimeTotal::Scope timing(load_time);
+  std::unique_ptr<Kernel> kernel = unit.module->kernel(info);
+  kernel->name = name;
+  return kernel;
+}
+
+const Plan* KernelLibrary::replacement_for(const Plan& plan, std::span<const int> kernels,
+                                           std::span<Launch> launches) {
+  const Plan& last = target_.plans.back();
+  if (!last.is_conservative || &plan == &last) return nullptr;
+  if (const std::lock_guard lock(mutex_); std::ranges::count(unfit_, &plan) > 0) return &last;
+  const int64_t room = Context::of(target_.backend).info().max_shared_bytes;
+  try {
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      if (plan.kernels[kernels[i]].place == Place::Device && launches[i].shared_bytes > room)
+        throw RuntimeError("a kernel needs more local memory than the device has");
+    }
+    resolve(plan, kernels, launches);
+    return nullptr;
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error& error) {
+    tell(concat("using the bundle's conservative variant, since ", error.what()));
+  }
+  const std::lock_guard lock(mutex_);
+  unfit_.push_back(&plan);
+  return &last;
 }
 
 void KernelLibrary::load_all() {
   const std::lock_guard lock(mutex_);
   std::vector<int> missing;
-  for (size_t unit = 0; unit < units_.size(); ++unit) {
-    if (!units_[unit].module) missing.push_back(static_cast<int>(unit));
+  for (const Plan& plan : target_.plans) {
+    if (plan.is_conservative) continue;
+    for (const KernelInfo& kernel : plan.kernels) want_unit(kernel, missing);
   }
   load(missing);
 }
@@ -139,7 +221,15 @@ void KernelLibrary::load(const std::vector<int>& units) {
       slow.push_back(index);
     }
   }
-  run_in_parallel(slow.size(), [&](size_t i) { load_unit(slow[i]); });
+  run_in_parallel(slow.size(), [&](size_t i) {
+    try {
+      load_unit(slow[i]);
+    } catch (const CompileError& error) {
+      // Another form or plan may do without it.
+      if (target_.units[slow[i]].backend != Backend::OpenCL) throw;
+      units_[slow[i]].failure = error.what();
+    }
+  });
   (compiled_ > compiled_before ? compile_time : load_time).add(now_ns() - start);
 }
 
@@ -204,9 +294,11 @@ int KernelLibrary::kernels_in(int unit) const {
   std::vector<std::string_view> symbols;
   for (const Plan& plan : target_.plans) {
     for (const KernelInfo& kernel : plan.kernels) {
-      if (kernel.unit == unit &&
-          std::find(symbols.begin(), symbols.end(), kernel.symbol) == symbols.end()) {
-        symbols.push_back(kernel.symbol);
+      const bool is_textured = kernel.textures != 0 && kernel.texture_unit == unit;
+      const std::string& symbol = is_textured ? kernel.texture_symbol : kernel.symbol;
+      if ((is_textured || kernel.unit == unit) &&
+          std::find(symbols.begin(), symbols.end(), symbol) == symbols.end()) {
+        symbols.push_back(symbol);
       }
     }
   }
@@ -241,7 +333,9 @@ std::vector<std::string> KernelLibrary::binaries() {
   load_all();
   const std::lock_guard lock(mutex_);
   std::vector<std::string> all(units_.size());
-  run_in_parallel(all.size(), [&](size_t i) { all[i] = units_[i].module->binary(); });
+  run_in_parallel(all.size(), [&](size_t i) {
+    all[i] = units_[i].module ? units_[i].module->binary() : units_[i].offered;
+  });
   return all;
 }
 

@@ -36,6 +36,10 @@ class KernelLibrary {
 
   /// Sets the kernel of each launch from its index in `plan`, loading units in parallel.
   void resolve(const Plan& plan, std::span<const int> kernels, std::span<Launch> launches);
+  /// The conservative plan, if there is one and the device cannot build or fit these launches.
+  const Plan* replacement_for(const Plan& plan, std::span<const int> kernels,
+                              std::span<Launch> launches);
+  /// All units but those that only stand in for others.
   void load_all();
 
   /// Whether OpenCL binaries wait to be cached. That is done once their kernels have run, as some
@@ -54,9 +58,19 @@ class KernelLibrary {
   struct LoadedUnit {
     std::unique_ptr<Module> module;
     std::string offered;
+    std::string failure;  // why the device's compiler cannot build it
     bool unsaved = false;
   };
+  struct Forms {
+    std::unique_ptr<Kernel> plain, textured;
+    bool lacks_textures = false;
+  };
 
+  Forms& forms_of(const Plan& plan, int kernel);
+  Kernel& best_form(const Plan& plan, int kernel);
+  Kernel& plain_form(const Plan& plan, int kernel);
+  std::unique_ptr<Kernel> find_kernel(const KernelInfo& info, std::string_view name);
+  void want_unit(const KernelInfo& info, std::vector<int>& missing) const;
   void load(const std::vector<int>& units);
   void load_unit(int index);
   bool load_stored_binary(int index);
@@ -67,7 +81,8 @@ class KernelLibrary {
   Notify notify_;
   std::mutex mutex_, told_mutex_;
   std::vector<LoadedUnit> units_;
-  std::vector<std::vector<std::unique_ptr<Kernel>>> kernels_;  // of each plan
+  std::vector<std::vector<Forms>> kernels_;  // of each plan
+  std::vector<const Plan*> unfit_;
   std::vector<std::string> told_;
   std::atomic<int> compiled_{0};
   std::atomic<bool> unsaved_{false};

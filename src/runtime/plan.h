@@ -138,6 +138,16 @@ struct KernelInfo {
   int unit = 0;  // the compilation unit of the bundle that holds it
   /// Host kernels of one lane run in order, and those of different lanes at once where they can.
   int lane = 0;
+
+  /// OpenCL: it takes the global offset as its first block, so a launch can be issued in parts.
+  bool runs_in_parts = false;
+  /// OpenCL: if any bit is set, there is a second form, which takes an image in place of the
+  /// `cl_mem` of each argument with a bit. The first form is for where there can be no images.
+  uint32_t textures = 0;
+  std::string texture_symbol;
+  int texture_unit = 0;
+
+  bool is_texture(size_t arg) const { return arg < 32 && (textures >> arg & 1) != 0; }
 };
 
 struct Step {
@@ -192,6 +202,9 @@ struct Plan {
   /// If the plan can run in strips: for each argument, the dimension in which an output is cut.
   std::vector<int> cuts;
   std::string why_whole;  // if it was meant to run in strips, and cannot
+
+  /// It runs in place of a plan whose kernels the device's compiler cannot fit. It is the last.
+  bool is_conservative = false;
 };
 
 }  // namespace bromide::rt

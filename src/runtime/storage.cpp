@@ -45,6 +45,12 @@ Storage::Storage(Backend backend, uint64_t address, std::shared_ptr<void> keep_a
   lent_device_.lent = true;
 }
 
+Storage::Storage(Backend backend, const std::shared_ptr<Memory>& memory)
+    : Storage(backend, memory->handle, memory, memory->bytes) {
+  memory->lent = true;
+  device_memory_ = memory.get();
+}
+
 Storage::Storage(std::shared_ptr<CopyDevice> device, uint64_t address)
     : Storage(Backend::Cpu, address, nullptr) {
   kind_ = Kind::Remote;
@@ -74,7 +80,7 @@ void Storage::keep_view(RawBuffer& kept, const RawBuffer& view, bool borrow) {
 
 Placement Storage::home(const RawBuffer& view) {
   const Storage& storage = view.storage();
-  const Address address = !storage.is_on_host() ? Address{&storage.lent_device_, view.offset_bytes_}
+  const Address address = !storage.is_on_host() ? Address{storage.device_memory_, view.offset_bytes_}
                                                 : Address::of_host(view.host_);
   return {address, strides_of(view.shape())};
 }

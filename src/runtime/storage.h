@@ -50,6 +50,8 @@ class Storage {
   Storage(char* lent, std::shared_ptr<void> keep_alive);
   /// `bytes` is the size of a cl_mem.
   Storage(Backend backend, uint64_t address, std::shared_ptr<void> keep_alive, size_t bytes = 0);
+  /// Memory of our own, which serves as lent memory does.
+  Storage(Backend backend, const std::shared_ptr<Memory>& memory);
   Storage(std::shared_ptr<CopyDevice> device, uint64_t address);
   ~Storage();
 
@@ -136,6 +138,7 @@ class Storage {
   char* host_ = nullptr;
   Backend backend_ = Backend::Cpu;
   Memory lent_device_;
+  const Memory* device_memory_ = &lent_device_;
   std::shared_ptr<void> keep_alive_;
   std::shared_ptr<CopyDevice> remote_;
   uint64_t id_ = next_id();

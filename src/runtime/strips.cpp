@@ -28,8 +28,15 @@ void bind_strip(Binders binders, const Strip& strip, Binding& binding) {
   ByPlace<int64_t> limits;
   for (const Place place : kPlaces)
     limits[place] = binders.executor.context(place).info().max_allocation_bytes;
-  bind(binders.executor.bundle(), binders.executor.target(), binders.arguments, limits,
-       binders.scratch, binding, strip);
+  const auto bind_with = [&](const Plan* plan) {
+    bind(binders.executor.bundle(), binders.executor.target(), binders.arguments, limits,
+         binders.scratch, binding, {strip.index, strip.count, plan});
+  };
+  bind_with(strip.plan);
+  if (strip.plan != nullptr) return;
+  KernelLibrary& kernels = binders.executor.kernels();
+  if (const Plan* other = kernels.replacement_for(*binding.plan, binding.kernels, binding.launches))
+    bind_with(other);
 }
 
 /// Sizes the arenas so that each holds any part.

@@ -35,6 +35,16 @@ void place(Invocation& call, Level FuncSchedule::* which, Level level) {
 
 void store_in(Invocation& call) {
   const std::string word = call.optional_word("MemoryType");
+  const std::string& name = call.directive.func;
+  call.scheduled.textures.erase(name);
+  if (word == "GPUTexture") call.scheduled.textures.insert(name);
+  const ir::Pipeline& pipeline = call.scheduled.pipeline;
+  if (pipeline.find_input(name) != nullptr || pipeline.find_constant(name) != nullptr) {
+    if (word == "Auto" || word == "GPUTexture") return;
+    Invocation::refuse(
+        "an input or a constant takes only Auto or GPUTexture. To place a copy of it, schedule "
+        "the Func that in() makes.");
+  }
   ir::Memory& memory = call.func_schedule().memory;
   if (word == "Auto" || word == "GPUTexture") {
     memory = ir::Memory::Auto;
@@ -48,7 +58,7 @@ void store_in(Invocation& call) {
     call.refuse_arguments();
   } else {
     Invocation::refuse(concat("MemoryType::", word,
-                              " is not supported. Use Auto, Heap, Stack, Register or GPUShared."));
+                              " is not supported. Use Auto, Heap, Stack, Register, GPUShared or GPUTexture."));
   }
 }
 
@@ -95,6 +105,11 @@ void ignore(Invocation& call) {
 }
 
 }  // namespace
+
+bool asks_for_texture(const ir::Directive& directive) {
+  return directive.method == "store_in" && !directive.args.empty() &&
+         directive.args[0].text == "MemoryType::GPUTexture";
+}
 
 std::vector<Method> placement_methods() {
   using ir::FuncDim;

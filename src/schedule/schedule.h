@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -103,6 +104,7 @@ struct Scheduled {
   /// For each wrapped Func or buffer, the wrappers that `in` made; the one for everyone has no
   /// consumers listed.
   std::map<std::string, std::map<std::string, std::vector<std::string>>> wrappers;
+  std::set<std::string> textures;  // Funcs, inputs and constants
 };
 
 /// Halide's default schedule: outputs at the root, serial, and everything else inline.
@@ -113,6 +115,9 @@ void apply(Scheduled& scheduled, const ir::Directive& directive);
 
 /// Applies all, then checks what only the whole schedule shows, such as races.
 Scheduled apply(const ir::Pipeline& pipeline, const ir::Schedule& schedule);
+
+/// Whether it is `store_in(MemoryType::GPUTexture)`, which changes no loop and no layout.
+bool asks_for_texture(const ir::Directive& directive);
 
 /// The directive as a `.sched` file roughly spells it, for messages.
 std::string describe(const ir::Directive& directive);

@@ -61,7 +61,11 @@ bool sync_path(const std::string& path) {
 
 std::string temporary_root() {
   const std::string chosen = environment("TMPDIR");
+#ifdef __ANDROID__
+  return chosen.empty() ? "/data/local/tmp" : chosen;
+#else
   return chosen.empty() ? "/tmp" : chosen;
+#endif
 }
 
 std::string unused_name_in(const std::string& folder) {

@@ -14,6 +14,11 @@ constexpr const char* kCommonFlags =
     "-std=gnu11 -O2 -fopenmp-simd -fno-math-errno -fno-trapping-math -fno-strict-aliasing "
     "-fno-stack-protector -w -pipe -fPIC -shared -nostartfiles -s";
 
+// 32-bit NEON flushes subnormal floats, so GCC uses it for floats only under the first of these.
+// The others take back the rest of what that allows.
+constexpr const char* kNeonFloatFlags =
+    "-funsafe-math-optimizations -fno-associative-math -fno-reciprocal-math -fsigned-zeros";
+
 class CCompiler : public KernelCompiler {
  public:
   explicit CCompiler(const Target& target)
@@ -23,12 +28,14 @@ class CCompiler : public KernelCompiler {
     }
     if (target.arch == Target::ARM && target.bits == 32) {
       flags_.emplace_back(target.has_feature(Target::NoNEON) ? "-mfpu=vfpv3-d16" : "-mfpu=neon");
+      if (!target.has_feature(Target::NoNEON) && command_[0].find("gcc") != std::string::npos)
+        fast_flags_ = split_command(kNeonFloatFlags);
     }
     if (target.os == Target::Android) flags_.emplace_back("-Wl,-z,max-page-size=16384");
   }
 
   std::string identity() const override {
-    return concat("cc ", command_identity(command_), " ", join(flags_, " "));
+    return concat("cc ", command_identity(command_), " ", join(flags_, " "), join(fast_flags_, " "));
   }
 
   Output compile(const Job& job) const override {
@@ -36,6 +43,7 @@ class CCompiler : public KernelCompiler {
     const std::string library = folder.file("kernels.so");
     std::vector<std::string> command = command_;
     command.insert(command.end(), flags_.begin(), flags_.end());
+    if (!job.strict_float) command.insert(command.end(), fast_flags_.begin(), fast_flags_.end());
     command.push_back("-march=" + job.architecture);
     if (job.architecture == "x86-64-v4") command.emplace_back("-mprefer-vector-width=512");
     command.emplace_back(job.strict_float ? "-ffp-contract=off" : "-ffp-contract=fast");
@@ -50,7 +58,7 @@ class CCompiler : public KernelCompiler {
   }
 
  private:
-  std::vector<std::string> command_, flags_;
+  std::vector<std::string> command_, flags_, fast_flags_;
 };
 
 std::vector<std::string> usual_names(const Target& target) {

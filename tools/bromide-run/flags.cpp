@@ -25,6 +25,7 @@ Usage: bromide-run --model=FILE.bundle [options]
   --pre-compiled=FILE   Load OpenCL programs from FILE, or build them and create it.
   --cpu-first           Answer from the bundle's CPU code until the GPU is ready.
   --device-memory=SIZE  Use at most this much, such as 64M; larger images run in strips.
+  --launch-limit=N      Issue OpenCL launches in parts of at most N threads.
   --trace=FILE          Write a timeline of the first call as JSON, which Perfetto opens.
   --profile             Show where start-up went, and time further runs.
   --dry-run=N           With --profile: runs before the timed ones (10).
@@ -85,6 +86,7 @@ Flags parse_flags(int argc, char** argv) {
                                     {"dry-run", required_argument, nullptr, 'w'},
                                     {"run-count", required_argument, nullptr, 'n'},
                                     {"device-memory", required_argument, nullptr, 'D'},
+                                    {"launch-limit", required_argument, nullptr, 'L'},
                                     {"trace", required_argument, nullptr, 'T'},
                                     {"dump-meta", no_argument, nullptr, 'M'},
                                     {"cpu-first", no_argument, nullptr, 'C'},
@@ -107,6 +109,7 @@ Flags parse_flags(int argc, char** argv) {
       case 'w': flags.dry_runs = parse_count(optarg, 0, "--dry-run"); break;
       case 'n': flags.runs = parse_count(optarg, 1, "--run-count"); break;
       case 'D': flags.device_memory = parse_memory(optarg); break;
+      case 'L': flags.launch_limit = parse_count(optarg, 1, "--launch-limit"); break;
       case 'T': flags.trace = optarg; break;
       case 'M': flags.dump_meta = true; break;
       case 'C': flags.cpu_first = true; break;

@@ -16,6 +16,7 @@ class UsageError : public std::runtime_error {
 
 struct Flags {
   std::string model, precompiled, trace;
+  int launch_limit = 0;
   int64_t device_memory = 0;
   std::optional<Backend> backend;
   std::vector<std::string> inputs, outputs, parameters;

@@ -77,6 +77,7 @@ void run(const Flags& flags) {
   options.backend = flags.backend;
   options.cpu_first = flags.cpu_first;
   if (!flags.trace.empty()) start_trace();
+  if (flags.launch_limit > 0) set_launch_limit(flags.launch_limit);
   const Program program = Program::load(flags.model, options);
   if (flags.dump_meta) {
     dump_meta(program);

@@ -43,10 +43,11 @@ void print_schedule(const Request& request) {
 }
 
 void compile_pipeline(const Request& request) {
-  if (request.emit != "bundle" && request.emit != "source" && request.emit != "library") {
-    throw UsageError(concat("--emit is bundle, source or library, not '", request.emit, "'."));
+  if (request.emit != "bundle" && request.emit != "source" && request.emit != "library" &&
+      request.emit != "app") {
+    throw UsageError(concat("--emit is bundle, source, library or app, not '", request.emit, "'."));
   }
-  if (!request.function.empty() && request.emit != "library") {
+  if (!request.function.empty() && request.emit != "library" && request.emit != "app") {
     throw UsageError("--function names a library's entry point. Add --emit library.");
   }
   if (file_exists(request.output) && real_path(request.output) == real_path(request.pipeline)) {
@@ -55,7 +56,9 @@ void compile_pipeline(const Request& request) {
   }
   Progress progress;
   const std::vector<Target> targets = targets_of(request);
-  const compile::Options options = compiler_options(request, progress);
+  compile::Options options = compiler_options(request, progress);
+  const bool is_for_android = !targets.empty() && targets[0].os == Target::Android;
+  options.builds_cpu_code = request.emit != "app" && !(request.emit == "library" && is_for_android);
   const auto [pipeline, schedule] = read_algorithm(request);
   compile::Report report;
   FileTransaction files;
@@ -66,6 +69,7 @@ void compile_pipeline(const Request& request) {
     const rt::Bundle bundle =
         compile::compile_bundle(pipeline, schedule, targets, options, &report);
     if (request.emit == "bundle") files.write(request.output, rt::encode_bundle(bundle));
+    if (request.emit == "app") contents = compile::emit_app(bundle, {.function = request.function});
     if (request.emit == "library")
       contents = compile::emit_library(bundle, {.function = request.function});
   }

@@ -93,9 +93,10 @@ class CommandLine {
     add_compiler_options(compile.footer(kCompileFooter), "A .pipe or .onnx file");
     text(compile, "-o,--output", request_.output, "PATH", "The bundle, or the folder for --emit")
         ->required();
-    text(compile, "--emit", request_.emit, "KIND", "bundle (default), source or library");
+    text(compile, "--emit", request_.emit, "KIND", "bundle (default), source, library or app");
     text(compile, "--function", request_.function, "NAME", "The library's entry point");
 
+    add_checks();
     add_tune();
     add_records();
 
@@ -144,6 +145,26 @@ class CommandLine {
       return true;
     };
     app.add_option(flags, CLI::callback_t(keep), help)->type_name(kind)->take_all();
+  }
+
+  void add_checks() {
+    CLI::App& inputs = add(app_, "inputs", "Write a pipeline's inputs for bromide-run", write_inputs);
+    text(inputs, "-o,--output", request_.output, "FOLDER", "It gets 0.npy, 1.npy and so on")
+        ->required();
+    text(inputs, "--size", request_.size, "WxH", "Of the largest input that is made up");
+    CLI::App& check =
+        add(app_, "check", "Compare results from elsewhere with the reference's", check_files);
+    repeated(check, "-o,--output", request_.outputs, "[NAME=]FILE",
+             "A result, as an .npy file; unnamed ones go in order");
+    repeated(check, "-p,--param", request_.params, "NAME=VALUE", "A parameter");
+    text(check, "--precision", request_.precision, "LEVEL", "What the results were compiled with");
+    for (CLI::App* app : {&inputs, &check}) {
+      text(*app, "PIPELINE", request_.pipeline, "", "A .pipe or .onnx file")->required();
+      repeated(*app, "-i,--input", request_.inputs, "[NAME=]FILE",
+               "An input; unnamed ones go in order");
+      repeated(*app, "--dim", request_.dims, "NAME=N", "Fix a symbolic size of an .onnx model");
+      repeated(*app, "--estimate", request_.estimates, "NAME=N", "The usual value of a size");
+    }
   }
 
   void add_tune() {

@@ -28,7 +28,7 @@ struct Request {
   std::string autoscheduler;
   std::vector<std::string> autoscheduler_options;  // "NAME=VALUE"
   std::string html;
-  std::string output;  // of `schedule` and `compile`
+  std::string output;  // of `schedule`, `compile` and `inputs`
   std::string emit = "bundle", function;
   double seconds = 0.5;
   bool check = false, profile = false;
@@ -47,6 +47,8 @@ std::optional<Request> parse_command_line(int argc, char** argv);
 void list_devices(const Request& request);
 void run_pipeline(const Request& request);
 void bench_pipeline(const Request& request);
+void write_inputs(const Request& request);
+void check_files(const Request& request);
 void print_schedule(const Request& request);
 void compile_pipeline(const Request& request);
 void inspect_bundle(const Request& request);

@@ -296,7 +296,7 @@ class ContractionScheduler {
 }  // namespace
 
 void schedule_contractions(Draft& draft, analysis::Estimator& estimate) {
-  if (!draft.options.device.is_gpu()) return;
+  if (!draft.options.device.is_gpu() || draft.options.device.max_shared_bytes == 0) return;
   std::map<std::string, Shape> shapes;
   const auto schedule = [&](const std::string& name, bool may_cut) {
     ContractionScheduler scheduler(draft, estimate, name);

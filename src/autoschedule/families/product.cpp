@@ -198,6 +198,8 @@ class ProductScheduler {
 }  // namespace
 
 void schedule_products(Draft& draft, analysis::Estimator& estimate) {
+  // Without staging, a product is a register tile like any other sum.
+  if (draft.options.device.is_gpu() && draft.options.device.max_shared_bytes == 0) return;
   std::map<std::string, Shape> shapes;
   std::set<std::string> sources;
   const auto schedule = [&](const std::string& name, bool may_cut) -> std::optional<std::string> {

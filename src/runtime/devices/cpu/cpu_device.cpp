@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runtime/devices/argument_pointers.h"
+#include "runtime/devices/cpu/linked_kernels.h"
 #include "runtime/devices/cpu/shared_object.h"
 #include "runtime/devices/cpu/thread_pool.h"
 #include "runtime/devices/drivers.h"
@@ -47,6 +48,24 @@ class CpuModule final : public Module {
 
  private:
   SharedObject object_;
+};
+
+class LinkedModule final : public Module {
+ public:
+  explicit LinkedModule(const bromide_linked_kernel* kernels) : kernels_(kernels) {}
+
+  std::unique_ptr<Kernel> kernel(const KernelInfo& info) override {
+    for (const bromide_linked_kernel* at = kernels_; at != nullptr && at->symbol != nullptr; ++at) {
+      if (info.symbol != at->symbol) continue;
+      auto kernel = std::make_unique<CpuKernel>();
+      kernel->function = at->function;
+      return kernel;
+    }
+    throw RuntimeError(concat("the program has no kernel '", info.symbol, "'"));
+  }
+
+ private:
+  const bromide_linked_kernel* kernels_;
 };
 
 class CpuQueue final : public Queue {
@@ -93,10 +112,14 @@ class CpuDevice final : public Device {
   }
 
   bool accepts(const Code& code) const override {
+    if (code.built_for == kLinkedIntoProgram)
+      return linked_kernels(code.bytes.intact().value_or("")) != nullptr;
     return code.kind == Code::Kind::Binary && cpu_runs(code.built_for);
   }
 
   std::unique_ptr<Module> load(const Code& code, bool /*strict_float*/) override {
+    if (code.built_for == kLinkedIntoProgram)
+      return std::make_unique<LinkedModule>(linked_kernels(intact_bytes(code)));
     return std::make_unique<CpuModule>(intact_bytes(code));
   }
 

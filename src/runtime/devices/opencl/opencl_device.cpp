@@ -6,6 +6,8 @@
 
 #include "runtime/devices/drivers.h"
 #include "runtime/devices/opencl/opencl_kernels.h"
+#include "runtime/devices/opencl/opencl_textures.h"
+#include "runtime/mobile_family.h"
 
 namespace bromide::rt {
 namespace opencl {
@@ -17,7 +19,7 @@ struct PinnedList {
   std::vector<const Memory*> blocks;
 };
 
-struct ClMemory final : Memory {
+struct ClMemory final : OwnMemory {
   ~ClMemory() override {
     if (host == nullptr) return;
     {
@@ -27,7 +29,6 @@ struct ClMemory final : Memory {
     library.clEnqueueUnmapMemObject(mapper.get(), buffer.get(), host, 0, nullptr, nullptr);
     library.clFinish(mapper.get());
   }
-  Owned<cl_mem> buffer;
   Owned<cl_command_queue> mapper;  // pinned memory is a buffer that stays mapped
   PinnedList* list = nullptr;
 };
@@ -82,6 +83,8 @@ class ClQueue final : public Queue {
 
   void copy(const Copy& copy) override {
     if (copy.row_bytes == 0 || copy.rows == 0) return;
+    require_unmapped(copy.to.memory);
+    require_unmapped(copy.from.memory);
     if (copy.rows == 1) return check(copy_run(copy.to, copy.from, copy.row_bytes), "copy");
     // Some drivers want the last row's whole pitch to lie within the buffer.
     const auto overhangs = [&](Address address, size_t pitch) {
@@ -123,11 +126,14 @@ class ClQueue final : public Queue {
   void flush() override { check(library.clFlush(queue_.get()), "start its work"); }
   void finish() override { check(library.clFinish(queue_.get()), "finish its work"); }
 
-  void* map(const Memory& memory) override { return map_buffer(queue_.get(), memory); }
+  void* map(const Memory& memory) override {
+    void* pointer = map_buffer(queue_.get(), memory);
+    if (const auto* own = dynamic_cast<const OwnMemory*>(&memory)) ++own->maps;
+    return pointer;
+  }
   void unmap(const Memory& memory, void* pointer) override {
-    check(library.clEnqueueUnmapMemObject(queue_.get(), buffer_of(memory), pointer, 0, nullptr,
-                                          nullptr),
-          "unmap memory");
+    if (const auto* own = dynamic_cast<const OwnMemory*>(&memory)) --own->maps;
+    end_map(memory, pointer);
   }
 
   void publish(const Memory& memory) override {
@@ -136,10 +142,16 @@ class ClQueue final : public Queue {
         library.clEnqueueMapBuffer(queue_.get(), buffer_of(memory), CL_FALSE, CL_MAP_READ, 0,
                                    memory.bytes, 0, nullptr, nullptr, &error);
     check(error, "map memory");
-    unmap(memory, pointer);
+    end_map(memory, pointer);
   }
 
  private:
+  void end_map(const Memory& memory, void* pointer) {
+    check(library.clEnqueueUnmapMemObject(queue_.get(), buffer_of(memory), pointer, 0, nullptr,
+                                          nullptr),
+          "unmap memory");
+  }
+
   cl_int copy_run(Address to, Address from, size_t bytes) {
     const auto to_offset = static_cast<size_t>(to.offset);
     const auto from_offset = static_cast<size_t>(from.offset);
@@ -182,7 +194,7 @@ class ClQueue final : public Queue {
 class ClDevice final : public Device {
  public:
   ClDevice(DeviceInfo info, cl_context context)
-      : info_(std::move(info)), id_(device_at(info_.index)) {
+      : info_(std::move(info)), id_(device_at(info_.index)), textures_(id_) {
     if (context != nullptr) {
       check(library.clRetainContext(context), "use the caller's context");
       context_.reset(context);
@@ -204,9 +216,10 @@ class ClDevice final : public Device {
         CL_MEM_READ_WRITE | (kind == MemoryKind::Device ? 0 : CL_MEM_ALLOC_HOST_PTR);
     cl_int error = CL_SUCCESS;
     memory->buffer.reset(
-        library.clCreateBuffer(context_.get(), flags, std::max<size_t>(bytes, 1), nullptr, &error));
+        library.clCreateBuffer(context_.get(), flags, textures_.padded(bytes), nullptr, &error));
     check(error == CL_OUT_OF_RESOURCES ? CL_MEM_OBJECT_ALLOCATION_FAILURE : error,
           "allocate memory");
+    memory->textures = &textures_;
     memory->kind = kind;
     memory->bytes = bytes;
     memory->handle = reinterpret_cast<uintptr_t>(memory->buffer.get());
@@ -234,7 +247,9 @@ class ClDevice final : public Device {
   }
 
   bool can_wrap(const void* /*host*/, size_t bytes) override {
-    return info_.shares_host_memory && bytes <= static_cast<uint64_t>(info_.max_allocation_bytes);
+    // A phone's driver would copy such memory, and it can have no image.
+    return info_.shares_host_memory && mobile_family(info_.name).empty() && !textures_.is_asked_for &&
+           bytes <= static_cast<uint64_t>(info_.max_allocation_bytes);
   }
 
   std::unique_ptr<Memory> wrap(void* host, size_t bytes, bool written) override {
@@ -291,6 +306,8 @@ class ClDevice final : public Device {
            (code.kind == Code::Kind::Binary && code.built_for == info_.identity);
   }
 
+  bool has_textures() const override { return textures_.way != TextureSupport::Way::None; }
+
   std::unique_ptr<Module> load(const Code& code, bool strict_float) override {
     return build_module(context_.get(), info_, code, strict_float);
   }
@@ -298,6 +315,7 @@ class ClDevice final : public Device {
  private:
   DeviceInfo info_;
   cl_device_id id_;
+  TextureSupport textures_;
   Owned<cl_context> context_;
   PinnedList pinned_;
 };

@@ -1,10 +1,14 @@
 #include "runtime/devices/opencl/opencl_kernels.h"
 
 #include <bromide/error.h>
+#include <bromide/phones.h>
 
 #include <algorithm>
+#include <charconv>
 #include <mutex>
 
+#include "runtime/devices/opencl/opencl_textures.h"
+#include "support/process.h"
 #include "support/text.h"
 
 namespace bromide::rt::opencl {
@@ -25,6 +29,23 @@ const char* language_version(const DeviceInfo& device) {
                                                                    : "CL1.2";
 }
 
+constexpr int64_t kLimitNotSet = -1;
+std::atomic<int64_t> launch_limit{kLimitNotSet};
+
+/// In threads; 0 for none.
+int64_t current_launch_limit() {
+  if (const int64_t limit = launch_limit; limit != kLimitNotSet) return limit;
+  static const int64_t from_environment = [] {
+    const std::string text = environment("BROMIDE_LAUNCH_LIMIT");
+    const char* end = text.data() + text.size();
+    int64_t threads = 0;
+    if (std::from_chars(text.data(), end, threads).ptr == end && threads >= 0) return threads;
+    throw RuntimeError(
+        concat("BROMIDE_LAUNCH_LIMIT is a number of threads, such as 65536, not '", text, "'"));
+  }();
+  return from_environment;
+}
+
 class ClModule final : public Module {
  public:
   ClModule(cl_context context, const DeviceInfo& device, const Code& code, bool strict_float)
@@ -43,7 +64,7 @@ class ClModule final : public Module {
     check(error, "create a program");
     error = library.clBuildProgram(program_.get(), 1, &id_, options(strict_float).c_str(), nullptr,
                                    nullptr);
-    if (error == CL_BUILD_PROGRAM_FAILURE) {
+    if (error == CL_BUILD_PROGRAM_FAILURE || error == CL_OUT_OF_RESOURCES) {
       throw CompileError(concat(device.name, " could not build its kernels:\n", build_log()));
     }
     check(error, "build a program");
@@ -108,7 +129,69 @@ class ClModule final : public Module {
   Owned<cl_program> program_;
 };
 
+const OwnMemory* own_memory(const LaunchArg& arg) {
+  return dynamic_cast<const OwnMemory*>(arg.buffer.memory);
+}
+
+/// An image must not show memory that the kernel also has as a buffer, and so may write.
+bool has_images(const KernelInfo& info, std::span<const LaunchArg> args) {
+  for (size_t i = 0; i < args.size(); ++i) {
+    if (!info.is_texture(i)) continue;
+    const OwnMemory* memory = own_memory(args[i]);
+    if (memory == nullptr || memory->image() == nullptr) return false;
+    for (size_t other = 0; other < args.size(); ++other) {
+      if (!info.is_texture(other) && args[other].buffer.memory == memory) return false;
+    }
+  }
+  return true;
+}
+
+ClKernel& form_for(const Launch& launch) {
+  auto& kernel = static_cast<ClKernel&>(*launch.kernel);
+  if (kernel.info.textures == 0 || has_images(kernel.info, launch.args)) return kernel;
+  return static_cast<ClKernel&>(kernel.without_textures());
+}
+
+/// Between the parts of a launch the GPU can draw the screen.
+void enqueue_parts(cl_command_queue queue, const ClKernel& kernel, const Launch& launch) {
+  size_t local[3] = {static_cast<size_t>(kernel.info.threads), 1, 1};
+  if (launch.written_block != nullptr) std::copy_n(launch.written_block, 3, local);
+  const int64_t limit = kernel.info.runs_in_parts ? current_launch_limit() : 0;
+  int64_t room = limit > 0 ? std::max<int64_t>(limit / kernel.info.threads, 1) : INT64_MAX;
+  int64_t part[3], first[3] = {};
+  for (int axis = 0; axis < 3; ++axis) {
+    part[axis] = std::clamp<int64_t>(launch.grid[axis], 1, room);
+    room /= part[axis];
+  }
+  for (int axis = 0; axis < 3;) {
+    size_t offset[3], global[3];
+    for (int d = 0; d < 3; ++d) {
+      offset[d] = static_cast<size_t>(first[d]);
+      global[d] = static_cast<size_t>(std::min(part[d], launch.grid[d] - first[d])) * local[d];
+    }
+    const cl_int error =
+        library.clEnqueueNDRangeKernel(queue, kernel.handle.get(), 3, limit > 0 ? offset : nullptr,
+                                       global, local, 0, nullptr, nullptr);
+    if (error != CL_SUCCESS) fail(error, concat("launch '", kernel.info.label, "'").c_str());
+    if (limit > 0) check(library.clFlush(queue), "start its work");
+    for (axis = 0; axis < 3; ++axis) {
+      first[axis] += part[axis];
+      if (first[axis] < launch.grid[axis]) break;
+      first[axis] = 0;
+    }
+  }
+}
+
 }  // namespace
+
+void require_unmapped(const Memory* memory) {
+  if (memory == nullptr || memory->kind != MemoryKind::Mapped ||
+      static_cast<const OwnMemory*>(memory)->maps == 0) {
+    return;
+  }
+  throw RuntimeError(
+      "a buffer is still mapped to the host; first destroy what map_to_host() gave for it");
+}
 
 std::unique_ptr<Module> build_module(cl_context context, const DeviceInfo& device, const Code& code,
                                      bool strict_float) {
@@ -116,7 +199,7 @@ std::unique_ptr<Module> build_module(cl_context context, const DeviceInfo& devic
 }
 
 void enqueue_launch(cl_command_queue queue, const Launch& launch) {
-  auto& kernel = static_cast<ClKernel&>(*launch.kernel);
+  ClKernel& kernel = form_for(launch);
   if (launch.shared_bytes > kernel.device->max_shared_bytes) {
     throw RuntimeError(concat("the kernel '", kernel.info.label, "' needs ", launch.shared_bytes,
                               " bytes of local memory, but ", kernel.device->name, " allows ",
@@ -132,7 +215,10 @@ void enqueue_launch(cl_command_queue queue, const Launch& launch) {
     if (arg.scalar_bytes != 0) {
       set(arg.scalar_bytes, &arg.bits);
     } else {
-      const cl_mem buffer = buffer_of(*arg.buffer.memory);
+      require_unmapped(arg.buffer.memory);
+      const bool is_texture = kernel.info.is_texture(static_cast<size_t>(&arg - launch.args.data()));
+      if (is_texture) own_memory(arg)->refresh_image(queue);
+      const cl_mem buffer = is_texture ? own_memory(arg)->image() : buffer_of(*arg.buffer.memory);
       set(sizeof(cl_mem), &buffer);
       if (launch.written_block == nullptr) set(sizeof(cl_long), &arg.buffer.offset);
     }
@@ -140,15 +226,12 @@ void enqueue_launch(cl_command_queue queue, const Launch& launch) {
   if (kernel.info.uses_shared) {
     set(static_cast<size_t>(std::max<int64_t>(launch.shared_bytes, 16)), nullptr);
   }
-  size_t local[3] = {static_cast<size_t>(kernel.info.threads), 1, 1};
-  if (launch.written_block != nullptr) std::copy_n(launch.written_block, 3, local);
-  size_t global[3];
-  for (int axis = 0; axis < 3; ++axis) {
-    global[axis] = static_cast<size_t>(launch.grid[axis]) * local[axis];
-  }
-  const cl_int error = library.clEnqueueNDRangeKernel(queue, kernel.handle.get(), 3, nullptr,
-                                                      global, local, 0, nullptr, nullptr);
-  if (error != CL_SUCCESS) fail(error, concat("launch '", kernel.info.label, "'").c_str());
+  enqueue_parts(queue, kernel, launch);
 }
 
 }  // namespace bromide::rt::opencl
+
+void bromide::set_launch_limit(int64_t threads) {
+  if (threads < 0) throw RuntimeError("a launch limit is a number of threads, or 0 for none");
+  rt::opencl::launch_limit = threads;
+}

@@ -23,10 +23,18 @@ constexpr const char* kLibraryNames[] = {
     "libOpenCL.so.1",
     "libOpenCL.so",
     "libOpenCL-pixel.so",
+    "libGLES_mali.so",  // an app may open only the bare names in its manifest
+    "libmali.so",
     ("/system/vendor/" BROMIDE_LIB "/libOpenCL.so"),
     ("/system/vendor/" BROMIDE_LIB "/egl/libGLES_mali.so"),
     "libPVROCL.so",
 };
+
+#ifdef __ANDROID__
+constexpr const char* kCure = "an app must name it in its manifest, with <uses-native-library>";
+#else
+constexpr const char* kCure = "install a loader (ocl-icd-libopencl1) and your device's driver";
+#endif
 
 constexpr cl_uint kMaxDevices = 64;
 cl_device_id found_devices[kMaxDevices];
@@ -64,9 +72,7 @@ void load_library() {
     void* handle = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
     if (handle != nullptr && resolve_functions(handle)) return;
   }
-  throw RuntimeError(
-      "no library of OpenCL 1.2 or later was found; install a loader (ocl-icd-libopencl1) and "
-      "your device's driver");
+  throw RuntimeError(concat("no library of OpenCL 1.2 or later was found; ", kCure));
 }
 
 template <typename Query, typename Handle>

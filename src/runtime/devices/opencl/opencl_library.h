@@ -15,7 +15,7 @@ namespace bromide::rt::opencl {
   X(clGetPlatformIDs) X(clGetPlatformInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) \
   X(clCreateContext) X(clReleaseContext) X(clCreateCommandQueue) X(clReleaseCommandQueue) \
   X(clRetainContext) X(clGetContextInfo) X(clRetainCommandQueue) X(clGetCommandQueueInfo) \
-  X(clGetMemObjectInfo) \
+  X(clGetMemObjectInfo) X(clCreateImage) X(clEnqueueCopyBufferToImage) \
   X(clFlush) X(clFinish) X(clCreateBuffer) X(clReleaseMemObject) \
   X(clEnqueueMapBuffer) X(clEnqueueUnmapMemObject) \
   X(clEnqueueReadBuffer) X(clEnqueueWriteBuffer) X(clEnqueueCopyBuffer) \
