@@ -8,8 +8,8 @@
 
 namespace bromide {
 
-/// A zeroed, dense buffer in OpenCL memory that the host can map. Calls use it where it is, and on a
-/// phone mapping copies nothing either. Rows of a multiple of 16 bytes suit the fastest kernels.
+/// A zeroed, dense buffer in OpenCL memory that the host can map. Calls use it where it is, and on
+/// a phone mapping copies nothing either. Rows of a multiple of 16 bytes suit the fastest kernels.
 RawBuffer make_mapped(Type type, const std::vector<int>& extents,
                       const std::vector<int>& order = {});
 

@@ -11,7 +11,7 @@ namespace {
 
 constexpr double kIterationLatency = 250;
 constexpr double kMostPointsOfRows = 2048;
-constexpr double kSpillsPerDoubling = 4;  // a guess, and high enough to avoid them
+constexpr double kSpillsPerDoubling = 4;     // a guess, and high enough to avoid them
 constexpr double kLargestWarpKernel = 3600;  // instructions
 
 class GpuCostModel final : public CostModel {

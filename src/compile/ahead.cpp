@@ -259,7 +259,8 @@ std::vector<OutputFile> emit_sources(const ir::Pipeline& pipeline, const ir::Sch
           for (const KernelGroup& group : emitted.groups) {
             const char* strictness = group.strict_float ? ".strict" : "";
             constexpr const char* kForms[] = {"", ".textures", ".buffers"};
-            files.push_back({concat(stem, variant.name, kForms[static_cast<int>(group.form)], strictness, extension_of(group.dialect)),
+            files.push_back({concat(stem, variant.name, kForms[static_cast<int>(group.form)],
+                                    strictness, extension_of(group.dialect)),
                              group.source()});
           }
         });

@@ -78,7 +78,9 @@ Recipe recipe_for(const Machine& machine, Backend backend, const Options& option
     } catch (const CompileError& error) {
       if (machine.target.os != Target::Android || !command.empty()) throw;
       tell(options, Severity::Warning,
-           concat(error.what(), " Until then the CPU kernels are included as C source only. --emit app needs no compiler."));
+           concat(error.what(),
+                  " Until then the CPU kernels are included as C source only. --emit app needs no "
+                  "compiler."));
       return {};
     }
     recipe.architectures = {toolchain::instruction_set(machine.target)};

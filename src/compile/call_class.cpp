@@ -217,7 +217,9 @@ ir::Expr scalar_value(const rt::ArgumentInfo& parameter, const CallArgument& arg
 }
 
 CallShapes::CallShapes(CallArguments arguments)
-    : shapes_(arguments.size()), placements_(arguments.size()), crossing_(rt::crosses_in_bulk(arguments)) {
+    : shapes_(arguments.size()),
+      placements_(arguments.size()),
+      crossing_(rt::crosses_in_bulk(arguments)) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     const RawBuffer* buffer = arguments[i].buffer();
     if (buffer == nullptr) continue;

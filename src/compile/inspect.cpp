@@ -75,12 +75,15 @@ class Inspector {
     line(concat("target ", shown(target.target), " (", backend_name(target.backend), ")"));
     int number = 0;
     for (const rt::Plan& plan : target.plans) {
-      line(concat("  variant ", number++, ": ", describe_layouts(bundle_, plan), plan.is_conservative ? ", conservative" : ""));
+      line(concat("  variant ", number++, ": ", describe_layouts(bundle_, plan),
+                  plan.is_conservative ? ", conservative" : ""));
       for (const rt::KernelInfo& kernel : plan.kernels) {
         const std::string place =
             kernel.place == rt::Place::Host ? "on the CPU" : concat(kernel.threads, " threads");
-        line(concat("    kernel ", kernel.symbol, ": ", shown(kernel.label), "; ", place, "; unit ",
-                    kernel.unit, kernel.textures != 0 ? concat("; with textures, unit ", kernel.texture_unit) : ""));
+        line(concat(
+            "    kernel ", kernel.symbol, ": ", shown(kernel.label), "; ", place, "; unit ",
+            kernel.unit,
+            kernel.textures != 0 ? concat("; with textures, unit ", kernel.texture_unit) : ""));
       }
     }
     number = 0;

@@ -363,7 +363,8 @@ std::vector<std::vector<Dimension>> Jit::output_shapes(CallArguments arguments,
                                                        const std::vector<int>& extents) const {
   state_->classifier->check(arguments, false);
   const rt::Bundle& interface = state_->interface;
-  auto shapes = rt::output_regions(interface.arguments, interface.output_shapes, arguments, extents);
+  auto shapes =
+      rt::output_regions(interface.arguments, interface.output_shapes, arguments, extents);
   for (size_t i = 0; i < shapes.size(); ++i) rt::make_dense(shapes[i], state_->output_orders[i]);
   return shapes;
 }
@@ -386,14 +387,15 @@ Event Jit::call_async(CallArguments arguments, const CallOptions& options) const
     call(arguments);
     return {};
   }
-  return state_->with_program(
-      arguments, [&](const State::Entry& entry) { return entry.program.call_async(arguments, options); });
+  return state_->with_program(arguments, [&](const State::Entry& entry) {
+    return entry.program.call_async(arguments, options);
+  });
 }
 
 void Jit::enqueue(CallArguments arguments, void* stream) const {
   if (state_->is_reference) throw RuntimeError("the target 'reference' has no streams.");
-  state_->with_program(arguments,
-                       [&](const State::Entry& entry) { entry.program.enqueue(arguments, stream); });
+  state_->with_program(
+      arguments, [&](const State::Entry& entry) { entry.program.enqueue(arguments, stream); });
 }
 
 Program Jit::program_for(CallArguments arguments) const {

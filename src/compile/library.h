@@ -30,7 +30,8 @@ struct LibraryOptions {
 
 /// STEM.h and STEM.a. The header declares `int FUNCTION(arguments...)`, `int
 /// FUNCTION_warm_up(void)`, `int FUNCTION_load(const bromide_options*)` and `bromide_program*
-/// FUNCTION_program(void)`. For Android, the CPU kernels are code of the library, not of its bundle.
+/// FUNCTION_program(void)`. For Android, the CPU kernels are code of the library, not of its
+/// bundle.
 std::vector<OutputFile> emit_library(const rt::Bundle& bundle, const LibraryOptions& options = {});
 
 /// The same as sources, with no compiler needed: STEM.h, STEM.c, STEM.bundle, STEM.N.c for the CPU

@@ -304,7 +304,8 @@ Machine machine_of(const Target& target, const DeviceInfo& cpu, const DeviceInfo
 }  // namespace
 
 Machine local_machine(const Target& target) {
-  return with_own_gpu(machine_of(target, device_info(Backend::Cpu), device_info(backend_of(target))));
+  return with_own_gpu(
+      machine_of(target, device_info(Backend::Cpu), device_info(backend_of(target))));
 }
 
 Machine described_machine(const Target& target, const std::string& platform, const DeviceInfo& cpu,

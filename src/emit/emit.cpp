@@ -116,8 +116,7 @@ class KernelPrinter {
     params_.insert(params_.end(), {"void* shared_memory", "i32 task"});
     from_array_.insert(from_array_.end(), {"scratch", "(i32)task"});
     return concat("static __attribute__((noinline)) void ", kSymbol, "_task(\n    ",
-                  join(params_, ",\n    "), ") {\n", body_.text(),
-                  "}\n\nKERNEL void ", kSymbol,
+                  join(params_, ",\n    "), ") {\n", body_.text(), "}\n\nKERNEL void ", kSymbol,
                   "(void* const* args, i64 begin, i64 end, void* scratch) {\n  for (i64 task = "
                   "begin; task < end; ++task) {\n    ",
                   kSymbol, "_task(\n        ", join(from_array_, ",\n        "), ");\n  }\n}\n");

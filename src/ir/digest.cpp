@@ -69,7 +69,9 @@ class Encoder {
   void add(const Requirement& r) { put(r.condition, r.items); }
   void add(const DirectiveArg& a) { put(static_cast<int>(a.kind), a.text, a.value, a.items); }
   void add(const Directive& d) { put(d.func, d.stage, d.conditions, d.method, d.args, d.result); }
-  void add(const KernelParam& p) { put(p.name, p.type, p.is_buffer, p.is_read, p.is_written, p.is_texture); }
+  void add(const KernelParam& p) {
+    put(p.name, p.type, p.is_buffer, p.is_read, p.is_written, p.is_texture);
+  }
   void add(const SharedArray& a) { put(a.name, a.type, a.offset_bytes); }
   void add(const Stmt& s) {
     put(static_cast<int>(s->kind), s->name, s->exprs, s->body, s->predicate,

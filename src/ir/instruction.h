@@ -45,13 +45,23 @@ enum class Instruction : uint8_t {
 };
 
 inline const char* name_of(Instruction which) {
-  static constexpr const char* kNames[] = {
-      "place", "dot", "start_copy",      "commit_copies",
-      "await_copies",    "load_matrices",   "multiply_in_warp",
-      "publish_shared",  "begin_products",  "multiply_in_group",
-      "commit_products", "await_products",  "release_sums",
-      "describe_tensor", "prepare_signals", "start_boxes",
-      "await_boxes"};
+  static constexpr const char* kNames[] = {"place",
+                                           "dot",
+                                           "start_copy",
+                                           "commit_copies",
+                                           "await_copies",
+                                           "load_matrices",
+                                           "multiply_in_warp",
+                                           "publish_shared",
+                                           "begin_products",
+                                           "multiply_in_group",
+                                           "commit_products",
+                                           "await_products",
+                                           "release_sums",
+                                           "describe_tensor",
+                                           "prepare_signals",
+                                           "start_boxes",
+                                           "await_boxes"};
   static_assert(std::size(kNames) == static_cast<size_t>(Instruction::AwaitBoxes) + 1);
   return kNames[static_cast<size_t>(which)];
 }

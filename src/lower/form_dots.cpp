@@ -46,8 +46,9 @@ Expr dot_of(const std::vector<Step>& steps) {
       others.push_back(step.product[1 - side]);
     }
     const Type four = Float(32, kLanes);
-    return ir::make_instruction(ir::Instruction::Dot, Float(32),
-                                {ir::make(Op::Pack, four, lanes), ir::make(Op::Pack, four, others)});
+    return ir::make_instruction(
+        ir::Instruction::Dot, Float(32),
+        {ir::make(Op::Pack, four, lanes), ir::make(Op::Pack, four, others)});
   }
   return {};
 }

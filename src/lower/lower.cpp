@@ -48,7 +48,7 @@ constexpr Pass kPasses[] = {
     {"isolate_gathers", isolate_gathers},
     {"combine_accesses", combine_accesses},  // Needs the constant offsets that unrolling makes.
     {"form_dots", form_dots},
-    {"share_memory", share_memory},          // Must see every shared access, and the phases.
+    {"share_memory", share_memory},  // Must see every shared access, and the phases.
     {"map_threads", map_threads},
     {"fetch_ahead", fetch_ahead},
     {"tile_products", tile_products},  // Needs the addresses, and places its own barriers.

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "support/decimals.h"
 #include "frontend/text/expression_printer.h"
 #include "frontend/text/print.h"
+#include "support/decimals.h"
 #include "support/text.h"
 
 namespace bromide::page {

@@ -1,9 +1,9 @@
 // Draws each group as a card that holds its stages, and joins the cards by what they store.
 #include <algorithm>
 
-#include "support/decimals.h"
 #include "page/graph_layout.h"
 #include "page/schedule_page.h"
+#include "support/decimals.h"
 #include "support/text.h"
 
 namespace bromide::page {

@@ -177,8 +177,8 @@ std::vector<RawBuffer> allocate_outputs(const std::vector<ProgramParameter>& par
   for (const ProgramParameter& parameter : parameters) {
     if (parameter.kind != ProgramParameter::Kind::Output) continue;
     const std::vector<Dimension>& shape = shapes[outputs.size()];
-    const auto bytes = static_cast<size_t>(
-        byte_range(shape, strides_of(shape), parameter.type.bytes()).size());
+    const auto bytes =
+        static_cast<size_t>(byte_range(shape, strides_of(shape), parameter.type.bytes()).size());
     outputs.push_back(
         Storage::make_view(std::make_shared<Storage>(bytes), parameter.type, shape, 0));
     outputs.back().set_name(parameter.name);

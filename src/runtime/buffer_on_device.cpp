@@ -78,9 +78,11 @@ RawBuffer make_pinned(Backend backend, Type type, const std::vector<int>& extent
 RawBuffer make_mapped(Type type, const std::vector<int>& extents, const std::vector<int>& order) {
   std::vector<Dimension> shape = RawBuffer::dense_shape(extents, order);
   const size_t bytes = Storage::make_view(nullptr, type, shape, 0).size_in_bytes();
-  const std::shared_ptr<rt::Memory> memory = rt::Context::of(Backend::OpenCL).device().allocate(
-      static_cast<size_t>(rt::MemoryPool::rounded(static_cast<int64_t>(bytes))),
-      rt::MemoryKind::Mapped);
+  const std::shared_ptr<rt::Memory> memory =
+      rt::Context::of(Backend::OpenCL)
+          .device()
+          .allocate(static_cast<size_t>(rt::MemoryPool::rounded(static_cast<int64_t>(bytes))),
+                    rt::MemoryKind::Mapped);
   const RawBuffer buffer = Storage::make_view(std::make_shared<Storage>(Backend::OpenCL, memory),
                                               type, std::move(shape), 0);
   std::memset(map_to_host(buffer).mutable_host(), 0, bytes);

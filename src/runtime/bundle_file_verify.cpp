@@ -146,10 +146,9 @@ class PlanVerifier : CodeVerifier {
     const bool on_host = target_.units[kernel.unit].backend == Backend::Cpu;
     require(kernel.place == (on_host ? Place::Host : Place::Device),
             "a kernel placed where its code cannot run");
-    require(kernel.textures == 0 ||
-                (!on_host && is_identifier(kernel.texture_symbol) &&
-                 in_range(kernel.texture_unit, target_.units.size()) &&
-                 target_.units[kernel.texture_unit].backend == Backend::OpenCL),
+    require(kernel.textures == 0 || (!on_host && is_identifier(kernel.texture_symbol) &&
+                                     in_range(kernel.texture_unit, target_.units.size()) &&
+                                     target_.units[kernel.texture_unit].backend == Backend::OpenCL),
             "a kernel with textures but no OpenCL code for them");
   }
 

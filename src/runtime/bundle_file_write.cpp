@@ -104,7 +104,9 @@ class Writer {
     const auto symbol = write(kernel.symbol);
     const auto texture_symbol = kernel.textures == 0 ? 0 : write(kernel.texture_symbol);
     return stored::CreateKernel(out_, symbol, write(kernel.label), byte_of(kernel.place),
-                                kernel.threads, kernel.uses_shared, kernel.unit, kernel.lane, kernel.runs_in_parts, kernel.textures, texture_symbol, kernel.texture_unit);
+                                kernel.threads, kernel.uses_shared, kernel.unit, kernel.lane,
+                                kernel.runs_in_parts, kernel.textures, texture_symbol,
+                                kernel.texture_unit);
   }
 
   Offset<stored::Step> write(const Step& step) {
@@ -127,7 +129,8 @@ class Writer {
     const auto steps = tables<stored::Step>(plan.steps);
     const auto cuts = numbers(plan.cuts);
     return stored::CreatePlan(out_, layouts, kernels, plan.slots, plan.temporaries, steps, cuts,
-                              plan.why_whole.empty() ? 0 : write(plan.why_whole), plan.is_conservative);
+                              plan.why_whole.empty() ? 0 : write(plan.why_whole),
+                              plan.is_conservative);
   }
 
   Offset<stored::Code> write(const Code& code) {

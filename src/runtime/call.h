@@ -50,8 +50,8 @@ class Call {
 
   // enqueue.cpp
 
-  /// Null if the call is only kernels on the caller's memory. The reason is about `argument`, unless
-  /// that is -1.
+  /// Null if the call is only kernels on the caller's memory. The reason is about `argument`,
+  /// unless that is -1.
   const char* obstacle_to_enqueuing(int& argument) const;
   /// In place of the steps from `choose` on. False, with nothing done, if there is no memory.
   bool enqueue(void* stream, Queue& queue);

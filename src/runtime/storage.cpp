@@ -80,8 +80,9 @@ void Storage::keep_view(RawBuffer& kept, const RawBuffer& view, bool borrow) {
 
 Placement Storage::home(const RawBuffer& view) {
   const Storage& storage = view.storage();
-  const Address address = !storage.is_on_host() ? Address{storage.device_memory_, view.offset_bytes_}
-                                                : Address::of_host(view.host_);
+  const Address address = !storage.is_on_host()
+                              ? Address{storage.device_memory_, view.offset_bytes_}
+                              : Address::of_host(view.host_);
   return {address, strides_of(view.shape())};
 }
 

@@ -38,7 +38,8 @@ class StreamScratch {
   /// Frees what graphs that have been destroyed kept. Not for a thread that is capturing.
   void forget_dead_graphs();
 
-  /// Waits for the calls so far, and gives their blocks to the pool. Returns whether there were any.
+  /// Waits for the calls so far, and gives their blocks to the pool. Returns whether there were
+  /// any.
   bool release() noexcept;
 
  private:

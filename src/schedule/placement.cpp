@@ -57,8 +57,9 @@ void store_in(Invocation& call) {
   } else if (word.empty()) {
     call.refuse_arguments();
   } else {
-    Invocation::refuse(concat("MemoryType::", word,
-                              " is not supported. Use Auto, Heap, Stack, Register, GPUShared or GPUTexture."));
+    Invocation::refuse(
+        concat("MemoryType::", word,
+               " is not supported. Use Auto, Heap, Stack, Register, GPUShared or GPUTexture."));
   }
 }
 

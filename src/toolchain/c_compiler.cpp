@@ -35,7 +35,8 @@ class CCompiler : public KernelCompiler {
   }
 
   std::string identity() const override {
-    return concat("cc ", command_identity(command_), " ", join(flags_, " "), join(fast_flags_, " "));
+    return concat("cc ", command_identity(command_), " ", join(flags_, " "),
+                  join(fast_flags_, " "));
   }
 
   Output compile(const Job& job) const override {

@@ -148,7 +148,8 @@ class CommandLine {
   }
 
   void add_checks() {
-    CLI::App& inputs = add(app_, "inputs", "Write a pipeline's inputs for bromide-run", write_inputs);
+    CLI::App& inputs =
+        add(app_, "inputs", "Write a pipeline's inputs for bromide-run", write_inputs);
     text(inputs, "-o,--output", request_.output, "FOLDER", "It gets 0.npy, 1.npy and so on")
         ->required();
     text(inputs, "--size", request_.size, "WxH", "Of the largest input that is made up");

@@ -45,7 +45,8 @@ void place_results(Call& call, const compile::Jit& jit) {
       throw Error(concat("the check failed: '", results[i]->parameter.name, "' should be ",
                          io::describe(due[i]), ", but its file has ", io::describe(buffer), "."));
     }
-    for (int d = 0; d < buffer.dimensions(); ++d) buffer = buffer.translated(d, due[i].shape(d).min);
+    for (int d = 0; d < buffer.dimensions(); ++d)
+      buffer = buffer.translated(d, due[i].shape(d).min);
   }
 }
 

@@ -85,7 +85,8 @@ class CudaQueue final : public Queue {
   void tie_to_graph(void* held, void (*let_go)(void*)) override {
     const ContextScope scope(context_);
     UserObject object = nullptr;
-    Result result = driver.cuUserObjectCreate(&object, held, let_go, 1, kUserObjectNoDestructorSync);
+    Result result =
+        driver.cuUserObjectCreate(&object, held, let_go, 1, kUserObjectNoDestructorSync);
     if (result == kSuccess) {
       result = driver.cuGraphRetainUserObject(captured_graph_, object, 1, 0);
       driver.cuUserObjectRelease(object, 1);

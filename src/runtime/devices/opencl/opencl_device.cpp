@@ -248,8 +248,8 @@ class ClDevice final : public Device {
 
   bool can_wrap(const void* /*host*/, size_t bytes) override {
     // A phone's driver would copy such memory, and it can have no image.
-    return info_.shares_host_memory && mobile_family(info_.name).empty() && !textures_.is_asked_for &&
-           bytes <= static_cast<uint64_t>(info_.max_allocation_bytes);
+    return info_.shares_host_memory && mobile_family(info_.name).empty() &&
+           !textures_.is_asked_for && bytes <= static_cast<uint64_t>(info_.max_allocation_bytes);
   }
 
   std::unique_ptr<Memory> wrap(void* host, size_t bytes, bool written) override {

@@ -216,7 +216,8 @@ void enqueue_launch(cl_command_queue queue, const Launch& launch) {
       set(arg.scalar_bytes, &arg.bits);
     } else {
       require_unmapped(arg.buffer.memory);
-      const bool is_texture = kernel.info.is_texture(static_cast<size_t>(&arg - launch.args.data()));
+      const bool is_texture =
+          kernel.info.is_texture(static_cast<size_t>(&arg - launch.args.data()));
       if (is_texture) own_memory(arg)->refresh_image(queue);
       const cl_mem buffer = is_texture ? own_memory(arg)->image() : buffer_of(*arg.buffer.memory);
       set(sizeof(cl_mem), &buffer);
