@@ -1,6 +1,8 @@
 // Calls that are nothing but kernels in the caller's stream.
 #include <bromide/error.h>
 
+#include <algorithm>
+
 #include "runtime/call.h"
 #include "runtime/claims.h"
 #include "support/text.h"
