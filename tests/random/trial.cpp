@@ -111,6 +111,8 @@ class Trial {
         throw;
       } catch (const RuntimeError& error) {
         if (has_conditions && !mentions(error, {"CUDA", "OpenCL"})) throw Refusal{error.what()};
+        // The documented limit on launches, which a parallel loop deep in serial ones can reach.
+        if (may_be_illegal && mentions(error, {"steps on the host"})) throw Refusal{error.what()};
         throw;
       }
       judge(without_bounds(document.pipeline), call, precision);
