@@ -54,6 +54,15 @@ class Command : public ::testing::Test {
   TemporaryFolder folder_;
 };
 
+TEST_F(Command, PrintsABackwardPipelineThatRuns) {
+  EXPECT_HAS(succeed_line("backward gain.pipe --of gain"), "output d_gain[]");
+  succeed_line("backward gain.pipe -o back.pipe");
+  succeed_line("run back.pipe -i a=a.npy -i d_out=a.npy -o d_a=d.png");
+  EXPECT_EQ(first_pixel<uint8_t>("d.png"), 100);
+  EXPECT_HAS(run({"backward", "gain.pipe", "--of", "gian"}).errors, "Did you mean 'gain'?");
+  EXPECT_EQ(run({"backward", "gain.pipe", "-o", "gain.pipe"}).exit_code, 2);
+}
+
 TEST_F(Command, ScalesImagesForFloatsAndTakesOddPaths) {
   const std::string in = "- a=b,'c' $(d) \xC3\xA9.PNG", out = "[x,y]=\n.Pgm";
   write(in, read_file(file("grey.png")));

@@ -302,9 +302,10 @@ TEST(Gradients, MatchFiniteDifferences) {
     EXPECT_NEAR(gradient(i, j), slope, 1e-5) << i << ", " << j;
   });
 
-  Func product;
-  product() *= edge(r, 0);
-  EXPECT_REFUSED(propagate_adjoints(product), "must be a sum, a minimum or a maximum");
+  Func tangled;
+  tangled(x) = edge(x, 0);
+  tangled(r * r) = tangled(r * r) * 2 + edge(r, 1);
+  EXPECT_REFUSED(propagate_adjoints(tangled), "may write an element several times");
 }
 
 TEST(Pipelines, LoadWithTheirSizesAndDefaults) {

@@ -44,6 +44,14 @@ Examples:
   bromide compile blur.pipe --target host-cuda-cuda_capability_90 --emit source -o kernels
   bromide compile blur.pipe --emit library --function blur -o generated)";
 
+constexpr const char* kBackwardFooter =
+    R"(It takes the pipeline's inputs and parameters, and an adjoint d_NAME for each float output. Its
+outputs are the gradients, also called d_NAME.
+
+Examples:
+  bromide backward unsharp.pipe -o backward.pipe
+  bromide run backward.pipe -i image=photo.png -i d_out=error.npy -o d_image=gradient.npy)";
+
 constexpr const char* kTuneFooter =
     R"(What wins is stored, and `run`, `bench`, `schedule` and `compile` use it unasked. Ctrl-C ends
 the search early, and another run goes on from the stored trials.
@@ -96,6 +104,7 @@ class CommandLine {
     text(compile, "--emit", request_.emit, "KIND", "bundle (default), source, library or app");
     text(compile, "--function", request_.function, "NAME", "The library's entry point");
 
+    add_backward();
     add_checks();
     add_tune();
     add_records();
@@ -145,6 +154,19 @@ class CommandLine {
       return true;
     };
     app.add_option(flags, CLI::callback_t(keep), help)->type_name(kind)->take_all();
+  }
+
+  void add_backward() {
+    CLI::App& app =
+        add(app_, "backward", "Print the pipeline that computes the gradients", print_backward);
+    text(*app.footer(kBackwardFooter), "PIPELINE", request_.pipeline, "", "A .pipe or .onnx file")
+        ->required();
+    repeated(app, "--of", request_.gradients_of, "NAME",
+             "An input or parameter whose gradient is wanted (default: every float one)");
+    text(app, "-o,--output", request_.output, "FILE",
+         "Write it here instead, with large constants beside it");
+    repeated(app, "--dim", request_.dims, "NAME=N", "Fix a symbolic size of an .onnx model");
+    repeated(app, "--estimate", request_.estimates, "NAME=N", "The usual value of a size");
   }
 
   void add_checks() {

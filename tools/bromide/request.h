@@ -28,7 +28,8 @@ struct Request {
   std::string autoscheduler;
   std::vector<std::string> autoscheduler_options;  // "NAME=VALUE"
   std::string html;
-  std::string output;  // of `schedule`, `compile` and `inputs`
+  std::vector<std::string> gradients_of;
+  std::string output;  // of `schedule`, `backward`, `compile` and `inputs`
   std::string emit = "bundle", function;
   double seconds = 0.5;
   bool check = false, profile = false;
@@ -50,6 +51,7 @@ void bench_pipeline(const Request& request);
 void write_inputs(const Request& request);
 void check_files(const Request& request);
 void print_schedule(const Request& request);
+void print_backward(const Request& request);
 void compile_pipeline(const Request& request);
 void inspect_bundle(const Request& request);
 void tune_pipeline(const Request& request);

@@ -1,1 +1,1 @@
-bromide_module(dsl USES rules text compile io_images)
+bromide_module(dsl USES rules text gradients compile io_images)
