@@ -274,6 +274,12 @@ OutputImageParam& OutputImageParam::set_estimates(const Region& estimates) {
   return *this;
 }
 
+OutputImageParam& OutputImageParam::store_in(MemoryType memory) {
+  if (memory == MemoryType::GPUTexture && state_of(parameter_).producer == nullptr)
+    Access::func(dsl::reader_of(Access::state(parameter_))).store_in(memory);
+  return *this;
+}
+
 ImageParam::ImageParam(const RawBuffer& fixed)
     : OutputImageParam(Access::make<Parameter>(fixed_state(fixed))) {}
 

@@ -4,6 +4,7 @@
 
 #include "frontend/dsl/state.h"
 #include "frontend/rules/definitions.h"
+#include "schedule/schedule.h"
 
 namespace bromide {
 
@@ -166,7 +167,8 @@ LoopLevel level_of(LevelState::Kind kind) {
 
 FuncPtr dsl::record(const FuncPtr& func, ir::Directive directive,
                     std::shared_ptr<LevelState> level) {
-  if (func->input != nullptr && directive.method != "in") {
+  if (func->input != nullptr && directive.method != "in" &&
+      !schedule::asks_for_texture(directive)) {
     if (state_input_fact(*func, directive)) return nullptr;
     // An input has no loops, so scheduling it means scheduling a copy that all its consumers read.
     if (directive.method == "compute_inline") return nullptr;
