@@ -165,6 +165,7 @@ class Session {
   void for_each_variant(const Machine& machine, Layouts layouts, Take take) {
     const ir::Schedule schedule = driver.schedule(machine, {});
     std::optional<bool> first_cuts;
+    bool any_cuts = false, uses_gpu = false;
     Twins twins;
     std::set<std::string> symbols;
     const auto count_and_take = [&](const Variant& variant, EmittedVariant emitted) {
@@ -179,25 +180,39 @@ class Session {
       const bool cuts = !emitted.plan.cuts.empty();
       if (variant.name == kPlanarStrips && first_cuts == cuts) continue;
       if (!first_cuts) first_cuts = cuts;
+      any_cuts = any_cuts || cuts;
+      for (const rt::KernelInfo& kernel : emitted.plan.kernels)
+        uses_gpu = uses_gpu || kernel.place == rt::Place::Device;
       driver.warn_if_device_is_idle(machine, emitted.plan);
       count_and_take(variant, std::move(emitted));
     }
-    if (machine.profile().mobile == ir::MobileGpu::None || !driver.schedules()) return;
-    Variant conservative = general_variant(machine.backend());
-    conservative.name = "conservative";
-    conservative.compact = true;
-    conservative.strips = !is_mostly_constants(pipeline_);
-    EmittedVariant emitted = driver.emit(machine, conservative_schedule(machine), conservative);
-    emitted.plan.is_conservative = true;
-    count_and_take(conservative, std::move(emitted));
+    if (machine.profile().mobile == ir::MobileGpu::None || !uses_gpu) return;
+    // Wide indices would take registers, and no phone has room for a buffer that needs them.
+    const Variant conservative{.name = "conservative", .strips = any_cuts, .compact = true};
+    if (std::optional<EmittedVariant> emitted = emit_conservatively(machine, conservative))
+      count_and_take(conservative, std::move(*emitted));
   }
 
  private:
-  ir::Schedule conservative_schedule(const Machine& machine) {
-    const Stopwatch stopwatch(report.schedule_ms);
+  /// A written or tuned schedule is the likeliest not to fit another phone, so none of it is kept.
+  std::optional<EmittedVariant> emit_conservatively(const Machine& machine,
+                                                    const Variant& variant) {
     autoschedule::Options careful = driver.scheduling_options(machine, {});
     careful.device = autoschedule::conservative_profile(careful.device);
-    return autoschedule::schedule(pipeline_, driver.pinned(), careful).schedule;
+    try {
+      ir::Schedule schedule;
+      {
+        const Stopwatch stopwatch(report.schedule_ms);
+        schedule = autoschedule::schedule(pipeline_, driver.facts(), careful).schedule;
+      }
+      EmittedVariant emitted = driver.emit(machine, schedule, variant);
+      emitted.plan.is_conservative = true;
+      return emitted;
+    } catch (const CompileError& error) {
+      tell(options, Severity::Note,
+           concat("there is no conservative variant, since on the GPU alone ", error.what()));
+      return std::nullopt;
+    }
   }
 
   const ir::Pipeline& pipeline_;

@@ -205,15 +205,17 @@ autoschedule::Options Driver::scheduling_options(const Machine& machine,
   return {.device = machine.profile(), .precision = precision(machine), .estimates = estimates};
 }
 
+ir::Schedule Driver::facts() const {
+  ir::Schedule facts = written_;
+  // A fact about a Func that a discarded directive made goes with it.
+  std::erase_if(facts, [&](const ir::Directive& directive) {
+    return !is_fact(directive) || pipeline_.find_func(directive.func) == nullptr;
+  });
+  return facts;
+}
+
 ir::Schedule Driver::pinned() const {
-  ir::Schedule pinned = written_;
-  if (options_.scheduling == Scheduling::Auto) {
-    // A fact about a Func that a discarded directive made goes with it.
-    std::erase_if(pinned, [&](const ir::Directive& directive) {
-      return !is_fact(directive) || pipeline_.find_func(directive.func) == nullptr;
-    });
-  }
-  return pinned;
+  return options_.scheduling == Scheduling::Auto ? facts() : written_;
 }
 
 EmittedVariant Driver::emit(const Machine& machine, const ir::Schedule& schedule,

@@ -94,6 +94,8 @@ class Driver {
   ir::Schedule schedule(const Machine& machine, const ir::Estimates& estimates) const;
   /// The schedule together with what the autoscheduler predicts of it.
   autoschedule::Result choose(const Machine& machine, const ir::Estimates& estimates) const;
+  /// The written directives that say something of the pipeline, not of how to run it.
+  ir::Schedule facts() const;
   /// The directives that the autoscheduler must keep, and its options before any advice.
   ir::Schedule pinned() const;
   autoschedule::Options scheduling_options(const Machine& machine,

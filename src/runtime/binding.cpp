@@ -381,12 +381,13 @@ class Binder {
 void bind(const Bundle& bundle, const BundleTarget& target, CheckedArguments& arguments,
           ByPlace<int64_t> block_limit, BindingScratch& scratch, Binding& binding,
           const Strip& strip) {
-  size_t untried = target.plans.size();
+  const auto is_usual = [](const Plan& plan) { return !plan.is_conservative; };
+  auto untried = std::count_if(target.plans.begin(), target.plans.end(), is_usual);
   std::string reason;
   for (const bool as_they_are : {true, false}) {
     for (const Plan& plan : target.plans) {
-      if ((strip.count > 1 && plan.cuts.empty()) || (strip.plan != nullptr && strip.plan != &plan))
-        continue;
+      if (strip.plan != nullptr ? strip.plan != &plan : !is_usual(plan)) continue;
+      if (strip.count > 1 && plan.cuts.empty()) continue;
       if (has_layouts(plan, arguments, target.backend) != as_they_are) continue;
       Binder binder(bundle, target.backend, plan, arguments, scratch, binding, strip);
       const Step* failed = binder.bind();

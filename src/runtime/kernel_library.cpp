@@ -9,6 +9,7 @@
 #include "runtime/cache.h"
 #include "runtime/jit.h"
 #include "runtime/mobile_family.h"
+#include "support/process.h"
 #include "support/text.h"
 
 namespace bromide::rt {
@@ -177,7 +178,8 @@ std::unique_ptr<Kernel> KernelLibrary::find_kernel(const KernelInfo& info, std::
 const Plan* KernelLibrary::replacement_for(const Plan& plan, std::span<const int> kernels,
                                            std::span<Launch> launches) {
   const Plan& last = target_.plans.back();
-  if (!last.is_conservative || &plan == &last) return nullptr;
+  if (!last.is_conservative) return nullptr;
+  if (environment("BROMIDE_CONSERVATIVE") == "1") return &last;
   if (const std::lock_guard lock(mutex_); std::ranges::count(unfit_, &plan) > 0) return &last;
   const int64_t room = Context::of(target_.backend).info().max_shared_bytes;
   try {
