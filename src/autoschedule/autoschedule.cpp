@@ -48,7 +48,8 @@ Attempt attempt(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const 
   const auto model = options.device.is_gpu() ? gpu_cost_model(graph, draft.options.device)
                                              : cpu_cost_model(graph, options.device);
   KernelPlanner planner(graph, *model, options.variation);
-  write_kernels(draft, graph, search_fusion(graph, planner, draft.choices), planner);
+  const bool may_stage = !options.device.is_gpu() || options.device.max_shared_bytes > 0;
+  write_kernels(draft, graph, search_fusion(graph, planner, draft.choices, may_stage), planner);
   choose_textures(draft, pipeline, pinned);
   return {{.schedule = draft.directives(),
            .kernels = std::move(draft.forecasts),

@@ -25,7 +25,8 @@ struct State {
 
 class Search {
  public:
-  Search(const Graph& graph, KernelPlanner& planner) : graph_(graph), planner_(planner) {}
+  Search(const Graph& graph, KernelPlanner& planner, bool may_stage)
+      : graph_(graph), planner_(planner), may_stage_(may_stage) {}
 
   // Consumers are placed first, as if all that they read were at the root. Revisions then correct
   // the choices that this misled.
@@ -73,7 +74,7 @@ class Search {
         // A boundary condition at the start stays where it is.
         if (depths[id] > 0 && graph_[id].stages[0].reads.size() > 1)
           places[id] = depths[id] % length == 0 ? Place::Root : Place::Block;
-        const std::vector<Place> possible = possible_places(graph_, places, id);
+        const std::vector<Place> possible = allowed_places(places, id);
         if (std::find(possible.begin(), possible.end(), places[id]) == possible.end())
           places[id] = Place::Root;
       }
@@ -85,7 +86,7 @@ class Search {
   std::optional<Places> checked(const std::vector<int>& nodes, const Values& values) {
     Places places(graph_.size(), Place::Root);
     for (size_t i = nodes.size(); i-- > 0;) {
-      const std::vector<Place> possible = possible_places(graph_, places, nodes[i]);
+      const std::vector<Place> possible = allowed_places(places, nodes[i]);
       const auto found = std::find_if(possible.begin(), possible.end(), [&](Place place) {
         return static_cast<int64_t>(place) == values[i];
       });
@@ -120,6 +121,12 @@ class Search {
  private:
   int size() const { return static_cast<int>(graph_.size()); }
 
+  std::vector<Place> allowed_places(const Places& places, int id) const {
+    std::vector<Place> possible = possible_places(graph_, places, id);
+    if (!may_stage_) std::erase_if(possible, is_phase);
+    return possible;
+  }
+
   // A variation may prefer small kernels throughout, which no move of one Func leads to.
   size_t most_phases() const {
     const uint64_t variation = planner_.variation();
@@ -131,7 +138,7 @@ class Search {
   }
 
   std::vector<Place> options(const Places& places, int id) {
-    std::vector<Place> possible = possible_places(graph_, places, id);
+    std::vector<Place> possible = allowed_places(places, id);
     if (std::any_of(possible.begin(), possible.end(), is_phase) &&
         planner_.sketch(places, *uses_of(graph_, places, id).kernels.begin()).phases.size() >=
             most_phases()) {
@@ -162,7 +169,7 @@ class Search {
     for (const int member : planner_.members(state.places, id)) {
       const Place old = state.places[member];
       if (member == id || old == Place::Root || old == Place::Inline) continue;
-      const std::vector<Place> possible = possible_places(graph_, next.places, member);
+      const std::vector<Place> possible = allowed_places(next.places, member);
       if (std::find(possible.begin(), possible.end(), old) != possible.end()) continue;
       next.places[member] = Place::Root;
       add_kernels(state.places, member, kernels);
@@ -205,6 +212,7 @@ class Search {
 
   const Graph& graph_;
   KernelPlanner& planner_;
+  bool may_stage_;
 };
 
 // It has a knob for each of `movable`.
@@ -226,7 +234,7 @@ Question fusion_question(const Graph& graph, std::vector<int>& movable) {
 
 }  // namespace
 
-Places search_fusion(const Graph& graph, KernelPlanner& planner, Choices& choices) {
+Places search_fusion(const Graph& graph, KernelPlanner& planner, Choices& choices, bool may_stage) {
   std::vector<int> movable;
   const Question question = fusion_question(graph, movable);
   const auto values_of = [&](const Places& places) {
@@ -234,7 +242,7 @@ Places search_fusion(const Graph& graph, KernelPlanner& planner, Choices& choice
     for (const int id : movable) values.push_back(static_cast<int64_t>(places[id]));
     return values;
   };
-  Search search(graph, planner);
+  Search search(graph, planner, may_stage);
   std::optional<Places> places;
   return *choices.pick<Places>(question, [&](Menu<Places>& menu) {
     if (const std::optional<Values> asked = menu.asked()) places = search.checked(movable, *asked);

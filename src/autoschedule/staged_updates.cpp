@@ -195,9 +195,10 @@ class UpdateScheduler {
       bool is_scatter = false;
       ir::for_each_node(func_.stages[k].values, [&](const ir::Expr&) { ++nodes; });
       for (const ir::Expr& arg : func_.stages[k].args) is_scatter = is_scatter || arg->reads_memory;
-      const int64_t steps =
-          std::min<int64_t>({doubled(is_scatter ? 4 : kLongestScanUnroll, longer_runs_),
-                             serial[0].extent, 2048 / nodes});
+      const int longest =
+          device_.thread_registers > 0 ? device_.thread_registers / 4 : kLongestScanUnroll;
+      const int64_t steps = std::min<int64_t>(
+          {doubled(is_scatter ? 4 : longest, longer_runs_), serial[0].extent, 2048 / nodes});
       if (steps > 1) unrolled.push_back(writer.split(serial[0].var, "step", steps));
     }
     if (parallel.empty()) {
