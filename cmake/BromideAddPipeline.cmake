@@ -34,6 +34,18 @@ function(bromide_add_pipeline name)
       set(tool ${BROMIDE_EXECUTABLE})
     endif()
     cmake_path(ABSOLUTE_PATH arg_SOURCE)
+    set(launcher "")
+    if(CMAKE_CROSSCOMPILING AND CMAKE_C_COMPILER)
+      # The library's object must come from this build's compiler, which need not be in PATH.
+      set(compiler "'${CMAKE_C_COMPILER}'")
+      if(CMAKE_C_COMPILER_TARGET)
+        string(APPEND compiler " --target=${CMAKE_C_COMPILER_TARGET}")
+      endif()
+      if(CMAKE_SYSROOT)
+        string(APPEND compiler " '--sysroot=${CMAKE_SYSROOT}'")
+      endif()
+      set(launcher ${CMAKE_COMMAND} -E env "BROMIDE_CC=${compiler}")
+    endif()
     set(options "")
     foreach(target IN LISTS arg_TARGETS)
       list(APPEND options --target ${target})
@@ -49,7 +61,8 @@ function(bromide_add_pipeline name)
       list(APPEND options --precision ${arg_PRECISION})
     endif()
     set(rule
-      COMMAND ${tool} compile ${arg_SOURCE} --emit library --function ${name} -o ${folder} ${options}
+      COMMAND ${launcher} ${tool} compile ${arg_SOURCE} --emit library --function ${name}
+        -o ${folder} ${options}
       COMMAND ${CMAKE_COMMAND} -DSOURCE=${arg_SOURCE} -DLIBRARY=${folder}/${name}.a
         -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/BromideDepfile.cmake
       DEPFILE ${folder}/${name}.a.d

@@ -70,8 +70,12 @@ std::vector<std::string> usual_names(const Target& target) {
     return {"cc", "gcc", "clang"};
   }
   if (target.os == Target::Android) {
-    return {concat(arm ? (wide ? "aarch64" : "armv7a") : (wide ? "x86_64" : "i686"),
-                   "-linux-android", arm && !wide ? "eabi" : "", "24-clang")};
+    const std::string name =
+        concat(arm ? (wide ? "aarch64" : "armv7a") : (wide ? "x86_64" : "i686"), "-linux-android",
+               arm && !wide ? "eabi" : "", "24-clang");
+    const std::string ndk = environment("ANDROID_NDK_HOME");
+    if (ndk.empty()) return {name};
+    return {concat(ndk, "/toolchains/llvm/prebuilt/linux-x86_64/bin/", name), name};
   }
   if (arm) return {wide ? "aarch64-linux-gnu-gcc" : "arm-linux-gnueabihf-gcc"};
   return {wide ? "x86_64-linux-gnu-gcc" : "i686-linux-gnu-gcc"};

@@ -12,7 +12,7 @@ namespace bromide::runner {
 const char* const kUsage = R"(Runs a compiled Bromide pipeline, without the compiler.
 
 Usage: bromide-run --model=FILE.bundle [options]
-       bromide-run --serve
+       bromide-run --devices | --serve
 
   --model=FILE          The bundle, from `bromide compile`.
   --device=NAME         auto (the default), cuda, opencl or cpu.
@@ -31,6 +31,7 @@ Usage: bromide-run --model=FILE.bundle [options]
   --dry-run=N           With --profile: runs before the timed ones (10).
   --run-count=N         With --profile: timed runs (50).
   --zero-copy           With --profile: keep the data on the device between runs.
+  --devices             List this machine's devices, each with the target to compile for.
   --serve               Measure for `bromide tune --remote`, on standard input and output.
   --help, --version
 
@@ -92,6 +93,7 @@ Flags parse_flags(int argc, char** argv) {
                                     {"cpu-first", no_argument, nullptr, 'C'},
                                     {"profile", no_argument, nullptr, 'P'},
                                     {"zero-copy", no_argument, nullptr, 'Z'},
+                                    {"devices", no_argument, nullptr, 'l'},
                                     {"serve", no_argument, nullptr, 'S'},
                                     {"help", no_argument, nullptr, 'h'},
                                     {"version", no_argument, nullptr, 'V'},
@@ -115,6 +117,7 @@ Flags parse_flags(int argc, char** argv) {
       case 'C': flags.cpu_first = true; break;
       case 'P': flags.profile = true; break;
       case 'Z': flags.zero_copy = true; break;
+      case 'l': flags.lists_devices = true; break;
       case 'S': flags.serve = true; break;
       case 'h': flags.help = true; break;
       case 'V': flags.version = true; break;
@@ -125,7 +128,7 @@ Flags parse_flags(int argc, char** argv) {
   if (optind < argc) throw UsageError(concat("'", argv[optind], "' belongs to no option"));
   if (flags.serve && argc > 2)
     throw UsageError("--serve takes no other option; the tuner chooses the device");
-  if (flags.model.empty() && !flags.serve && !flags.help && !flags.version)
+  if (flags.model.empty() && !flags.lists_devices && !flags.serve && !flags.help && !flags.version)
     throw UsageError("--model is needed");
   return flags;
 }

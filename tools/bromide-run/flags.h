@@ -23,7 +23,7 @@ struct Flags {
   std::vector<int> size;
   int dry_runs = 10, runs = 50;
   bool dump_meta = false, profile = false, zero_copy = false, cpu_first = false;
-  bool serve = false, help = false, version = false;
+  bool lists_devices = false, serve = false, help = false, version = false;
 };
 
 /// Throws UsageError.

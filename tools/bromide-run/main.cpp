@@ -6,6 +6,7 @@
 
 #include "data.h"
 #include "flags.h"
+#include "runtime/mobile_family.h"
 #include "runtime/stopwatch.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -15,6 +16,22 @@ namespace bromide::runner {
 namespace {
 
 double ms_since(int64_t start_ns) { return static_cast<double>(rt::now_ns() - start_ns) / 1e6; }
+
+void list_devices() {
+  for (const Backend backend : {Backend::Cuda, Backend::OpenCL, Backend::Cpu}) {
+    const BackendStatus& status = backend_status(backend);
+    if (!status.available()) {
+      std::puts(concat(backend_name(backend), ": unavailable: ", status.unavailable).c_str());
+      continue;
+    }
+    const std::string& name = status.devices[status.selected].name;
+    std::string target = tune::wire::platform();
+    if (backend != Backend::Cpu) target += concat('-', backend_name(backend));
+    if (backend == Backend::OpenCL && !rt::mobile_family(name).empty())
+      target += concat('-', rt::mobile_family(name));
+    std::puts(concat(backend_name(backend), ": ", target, ": ", name).c_str());
+  }
+}
 
 void dump_meta(const Program& program) {
   std::printf("%s\n", program.name().c_str());
@@ -115,6 +132,8 @@ int main(int argc, char** argv) {
       std::fputs(kUsage, stdout);
     } else if (flags.version) {
       std::puts("bromide-run " BROMIDE_VERSION_TEXT);
+    } else if (flags.lists_devices) {
+      list_devices();
     } else if (flags.serve) {
       bromide::tune::wire::serve();
     } else {

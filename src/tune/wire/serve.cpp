@@ -100,14 +100,15 @@ class Server {
         request.backend < 0 ? best_backend() : static_cast<Backend>(request.backend);
     const DeviceInfo& device = device_info(backend);
     wake_device(backend);
-    return {concat(kArchitecture, '-', 8 * sizeof(void*), '-', kSystem), device_info(Backend::Cpu),
-            device};
+    return {platform(), device_info(Backend::Cpu), device};
   }
 
   std::optional<Bench> bench_;
 };
 
 }  // namespace
+
+std::string platform() { return concat(kArchitecture, '-', 8 * sizeof(void*), '-', kSystem); }
 
 void serve() {
   const Descriptor output(::dup(STDOUT_FILENO));

@@ -27,16 +27,15 @@ bool has_views(cl_device_id device) {
 
 TextureSupport::TextureSupport(cl_device_id device) {
   const std::string asked = environment("BROMIDE_OPENCL_TEXTURES");
-  if (!asked.empty() && asked != "off" && asked != "view" && asked != "copy") {
-    throw RuntimeError(concat("BROMIDE_OPENCL_TEXTURES is off, view or copy, not '", asked, "'"));
-  }
+  if (!asked.empty() && asked != "off" && asked != "always")
+    throw RuntimeError(concat("BROMIDE_OPENCL_TEXTURES is off or always, not '", asked, "'"));
   if (asked == "off" || (asked.empty() && !has_views(device)) ||
       device_value<cl_bool>(device, CL_DEVICE_IMAGE_SUPPORT) == 0 ||
       device_value<size_t>(device, CL_DEVICE_IMAGE2D_MAX_WIDTH) < kRowTexels) {
     return;
   }
   is_asked_for = !asked.empty();
-  way = asked == "copy" ? Way::Copy : Way::View;
+  way = has_views(device) ? Way::View : Way::Copy;
   const auto allocation = device_value<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
   most_bytes = kRowBytes * std::min({device_value<size_t>(device, CL_DEVICE_IMAGE2D_MAX_HEIGHT),
                                      static_cast<size_t>(allocation / kRowBytes), kMostRows});
