@@ -128,10 +128,11 @@ def try_pipeline(phone: Phone, options: argparse.Namespace, scratch: Path) -> No
     options.output.mkdir(parents=True, exist_ok=True)
 
     if options.tune:
-        print(f"Tuning for {options.tune} s.", flush=True)
+        print(f"Tuning for up to {options.tune} s.", flush=True)
         tuning = [*compiling, *arguments, f"--seconds={options.tune}", f"--output={stem}.sched"]
         tuning += [f"--remote={shlex.join(phone.command(['./bromide-run', '--serve']))}"]
         tuning += [f"--schedule={schedule}"] if schedule else []
+        tuning += [f"--trials={options.trials}"] if options.trials else []
         print(output_of([bromide, "tune", *tuning]), end="")
         schedule = f"{stem}.sched"
     compiling += [f"--schedule={schedule}"] if schedule else []
@@ -174,6 +175,7 @@ def main() -> int:
     parser.add_argument("pipeline", type=Path, help="a .pipe or .onnx file")
     parser.add_argument("-o", "--output", type=Path, default=ROOT / "build/phone", metavar="FOLDER")
     parser.add_argument("--tune", type=int, metavar="SECONDS", help="tune on the phone first")
+    parser.add_argument("--trials", type=int, metavar="N", help="end the tuning after so many")
     parser.add_argument("--device", choices=["opencl", "cpu"], default="opencl")
     parser.add_argument("--textures", action="store_true", help="also on a GPU that is no Adreno")
     parser.add_argument("--no-check", action="store_true", help="skip the reference evaluator")

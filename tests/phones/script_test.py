@@ -39,7 +39,7 @@ class Scripts(harness.Case):
         return self.script("phone.py", self.pipeline, "-o", "out", *words, **settings)
 
     def test_pushes_tunes_runs_checks_and_fetches(self):
-        said = self.on_phone("-s", "R58M", "--tune=8", "-p", "a gain;=3")
+        said = self.on_phone("-s", "R58M", "--tune=300", "--trials=3", "-p", "a gain;=3")
         self.assertRegex(said, r"Device: QUALCOMM Adreno\(TM\)\nTarget: \S+-opencl-adreno\n")
         for words in ("tuned us", "compile 0 kernels", "Check passed: 2560 elements"):
             self.assertIn(words, said)
