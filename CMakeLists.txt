@@ -4,6 +4,7 @@ project(Bromide VERSION 0.1.0 LANGUAGES C CXX
 
 option(BROMIDE_TESTS "Build the tests" OFF)
 option(BROMIDE_RUNTIME_ONLY "Build only the runtime and bromide-run" OFF)
+option(BROMIDE_PYTHON_PACKAGE "Build the Python package" OFF)
 option(BROMIDE_WERROR "Treat compiler warnings as errors" OFF)
 set(BROMIDE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
@@ -27,6 +28,9 @@ find_package(fmt REQUIRED)
 
 bromide_add_folders(src)
 bromide_add_folders(tools)
+if(BROMIDE_PYTHON_PACKAGE)
+  add_subdirectory(python)
+endif()
 include(cmake/Install.cmake)
 include(cmake/BromideAddPipeline.cmake)
 bromide_add_folders(. examples)

@@ -181,7 +181,7 @@ def main() -> int:
     results = {
         "clang-format": not cpp or passes(["clang-format-19", "-n", "--Werror", *map(str, cpp)]),
         "layers": check_layers(cpp),
-        "python": check_python([path for path in files if path.suffix == ".py"]),
+        "python": check_python([path for path in files if path.suffix in (".py", ".pyi")]),
         "clang-tidy": options.no_tidy or check_tidy(cpp, options.jobs),
     }
     failed = [name for name, passed in results.items() if not passed]

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that Bromide needs and that are missing, and the Python checkers
-# into .venv.
-# Usage: scripts/setup.sh [build|test]   (test, the default, adds the test and lint tools)
+# Installs the Debian packages that Bromide needs and that are missing, and Python's packages into
+# .venv.
+# Usage: scripts/setup.sh [build|test|frameworks]
+#   test, the default, adds the test and lint tools; frameworks adds PyTorch and JAX too (5 GB)
 set -euo pipefail
 
 build_packages=(
@@ -17,14 +18,17 @@ test_packages=(
   clang-19 libclang-rt-19-dev clang-format-19 clang-tidy-19 clang-tools-19
   g++-aarch64-linux-gnu g++-arm-linux-gnueabihf qemu-user
   openssh-client openssh-server
-  python3 python3-venv
+  python3 python3-dev python3-venv
 )
-python_tools=(ruff==0.17.8 mypy==2.5.0)
+python_tools=(
+  ruff==0.17.8 mypy==2.5.0 pytest==9.2.0
+  nanobind==3.1.0 nanobind-backend==1.0.0 numpy==2.4.6 distributed==2026.11.0
+)
 
 case "${1:-test}" in
   build) wanted=("${build_packages[@]}") ;;
-  test) wanted=("${build_packages[@]}" "${test_packages[@]}") ;;
-  *) echo "usage: $0 [build|test]" >&2; exit 2 ;;
+  test | frameworks) wanted=("${build_packages[@]}" "${test_packages[@]}") ;;
+  *) echo "usage: $0 [build|test|frameworks]" >&2; exit 2 ;;
 esac
 
 install_packages() {
@@ -50,15 +54,18 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+venv="$(dirname "$0")/../.venv"
+
 install_python_tools() {
-  local venv
-  venv="$(dirname "$0")/../.venv"
   [ "$(cat "$venv/installed" 2>/dev/null)" != "${python_tools[*]}" ] || return 0
   echo "Installing into .venv: ${python_tools[*]}"
-  python3 -m venv "$venv"
+  [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
   "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "${python_tools[@]}"
   echo "${python_tools[*]}" >"$venv/installed"
 }
 
 install_packages
-if [ "${1:-test}" = test ]; then install_python_tools; fi
+if [ "${1:-test}" != build ]; then install_python_tools; fi
+if [ "${1:-test}" = frameworks ]; then
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile torch jax
+fi

@@ -152,7 +152,7 @@ class Worker {
   std::string describe(const Target& target = {}, double seconds = 30);
   /// A crash or hang of the candidate is a reply like any other. Throws RuntimeError if the worker
   /// cannot be started and set up; the trial should then be given back.
-  std::string measure(const std::string& setup, const Trial& trial);
+  std::string measure(std::string_view setup, const Trial& trial);
 
  private:
   class State;

@@ -72,6 +72,11 @@ Message likely_libraries() {
     libraries.push_back(path_in_this_process(name, RTLD_NOLOAD));
   for (const char* toolkit : {"usr/local/cuda/lib*", "usr/local/cuda-*/lib*", "opt/cuda/lib*"})
     add_below("/", toolkit);
+  // In Bromide's wheel, the extension is one folder below the packages and the command two.
+  if (Dl_info self{}; ::dladdr(reinterpret_cast<void*>(&likely_libraries), &self) != 0) {
+    add_below(folder_of(real_path(self.dli_fname)), "../nvidia/*/lib");
+    add_below(folder_of(real_path("/proc/self/exe")), "../../nvidia/*/lib");
+  }
   for (const std::string& prefix : python_prefixes()) {
     for (const char* folders : {"lib", "lib/python3*/*-packages/nvidia/*/lib"})
       add_below(prefix, folders);

@@ -19,7 +19,7 @@ target_compile_options(bromide_random PRIVATE -O0)
 bromide_test(random_coverage LINKS random_generators)
 
 function(random_test target seeds)
-  add_test(NAME random_${target} COMMAND bromide_random --target ${target} --seeds ${seeds}
+  add_test(NAME random_${target} COMMAND bromide_random --target ${target} --seeds ${seeds} --seconds 600
     --save ${PROJECT_BINARY_DIR}/random-failures/${target})
   set_tests_properties(random_${target} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
@@ -30,6 +30,6 @@ random_test(standin 84:100)
 random_test(oclgrind 116:118)
 random_test(cuda 116:176)
 
-add_test(NAME random_strips COMMAND bromide_random --target standin --seeds 200:208
+add_test(NAME random_strips COMMAND bromide_random --target standin --seeds 200:208 --seconds 600
   --save ${PROJECT_BINARY_DIR}/random-failures/strips)
 set_tests_properties(random_strips PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT BROMIDE_STRIPS=4)

@@ -89,6 +89,7 @@ class Freezer {
       if (!add(parameter)) fail(quote(parameter->name), " is listed twice among the arguments.");
     }
     gather();
+    order_by_age();
     name_everything();
     add_arguments();
     add_funcs();
@@ -104,6 +105,15 @@ class Freezer {
     if (!known_.insert(parameter.get()).second) return false;
     parameters_.push_back(parameter);
     return true;
+  }
+
+  // A Buffer's age says when any pipeline first read it, so those stay in the order of their use.
+  void order_by_age() {
+    const auto age = [](const ParameterPtr& parameter) {
+      return parameter->is_fixed ? UINT64_MAX : parameter->id;
+    };
+    std::ranges::stable_sort(parameters_.begin() + std::ssize(declared_), parameters_.end(), {},
+                             age);
   }
 
   void gather() {

@@ -30,6 +30,7 @@ Frozen freeze(const PipelineState& pipeline, FixedBuffers fixed,
 
 /// Of the inputs and parameters. Throws RuntimeError if one has none.
 std::vector<CallArgument> current_values(const Frozen& frozen);
+CallArgument current_value(const ParameterState& parameter);
 
 /// The Funcs that the outputs need, producers first, with the readers of inputs among them.
 std::vector<FuncPtr> funcs_in_order(const std::vector<FuncPtr>& outputs);
@@ -40,6 +41,11 @@ struct Compiled {
   bool checks_output_tails = true;
   std::shared_ptr<const compile::Jit> jit;
 };
+
+/// The first two steps of `realize`, which read the Funcs. Calling the Jit does not.
+std::shared_ptr<const Compiled> compiled_for(const PipelineState& pipeline, const Target& wanted,
+                                             bool check_output_tails);
+Realization allocate_outputs(const Compiled& compiled, const std::vector<int>& sizes);
 
 struct JitCache {
   std::mutex mutex;

@@ -49,52 +49,6 @@ std::shared_ptr<const Compiled> start(Frozen frozen, const Target& target,
       Compiled{std::move(frozen), target, check_output_tails, std::move(jit)});
 }
 
-std::shared_ptr<const Compiled> compiled_for(const PipelineState& pipeline, const Target& wanted,
-                                             bool check_output_tails) {
-  const Target target = resolve(wanted, pipeline);
-  dsl::JitCache& cache = *pipeline.cache;
-  const std::lock_guard lock(cache.mutex);
-  const uint64_t revision = dsl::revision();
-  if (!cache.entries.empty() && cache.revision != revision) {
-    const Frozen now = dsl::freeze(pipeline, FixedBuffers::AsInputs);
-    const Frozen& then = cache.entries[0]->frozen;
-    if (now.pipeline != then.pipeline || now.schedule != then.schedule ||
-        now.scheduling != then.scheduling || now.autoscheduler != then.autoscheduler ||
-        now.arguments != then.arguments) {
-      cache.entries.clear();
-    }
-  }
-  cache.revision = revision;
-  // Only a strategy that is named puts conditions on the outputs.
-  const auto names_tail = [](const ir::Directive& directive) {
-    return std::ranges::any_of(directive.args, [](const ir::DirectiveArg& arg) {
-      return arg.text.starts_with("TailStrategy::");
-    });
-  };
-  for (const auto& entry : cache.entries) {
-    if (entry->target == target && (entry->checks_output_tails == check_output_tails ||
-                                    std::ranges::none_of(entry->frozen.schedule, names_tail))) {
-      return entry;
-    }
-  }
-  cache.entries.push_back(
-      start(dsl::freeze(pipeline, FixedBuffers::AsInputs), target, check_output_tails));
-  for (const dsl::FuncPtr& output : pipeline.outputs) output->used = true;
-  return cache.entries.back();
-}
-
-CallArgument current_value(const dsl::ParameterState& parameter) {
-  if (parameter.is_buffer ? !parameter.buffer.defined() : !parameter.value) {
-    throw RuntimeError(concat(quote(parameter.name), " has no ",
-                              parameter.is_buffer ? "buffer" : "value",
-                              ". Set one before running the pipeline."));
-  }
-  if (parameter.is_buffer) return parameter.buffer;
-  if (parameter.type.is_float()) return *ir::as_float(parameter.value);
-  if (parameter.type.is_int()) return parameter.value->index;
-  return static_cast<uint64_t>(parameter.value->index);
-}
-
 size_t count_buffers(const ir::Pipeline& pipeline) {
   size_t count = 0;
   for (const ir::Output& output : pipeline.outputs)
@@ -113,29 +67,6 @@ void check_rank(const ir::Output& output, size_t given) {
   throw RuntimeError(concat(quote(output.func), " has ",
                             rules::count_of(output.dims.size(), "dimension"), ", but is asked for ",
                             given, "."));
-}
-
-Realization allocate_outputs(const Compiled& compiled, const std::vector<int>& sizes) {
-  const ir::Pipeline& pipeline = compiled.frozen.pipeline;
-  std::vector<Buffer<>> buffers;
-  const auto is_sized = [](const ir::Output& output) {
-    return std::ranges::all_of(
-        output.dims, [](const ir::BufferDim& dim) { return static_cast<bool>(dim.extent); });
-  };
-  if (sizes.empty() && std::ranges::all_of(pipeline.outputs, is_sized)) {
-    std::vector<CallArgument> arguments = current_values(compiled.frozen);
-    arguments.resize(arguments.size() + count_buffers(pipeline));
-    for (RawBuffer& buffer : compiled.jit->allocate_outputs(arguments))
-      buffers.emplace_back(std::move(buffer));
-    return Realization(std::move(buffers));
-  }
-  for (const ir::Output& output : pipeline.outputs) {
-    check_rank(output, sizes.size());
-    for (const ir::Expr& value : pipeline.find_func(output.func)->stages[0].values) {
-      buffers.emplace_back(allocate(value.type(), sizes, output.dims));
-    }
-  }
-  return Realization(std::move(buffers));
 }
 
 void check_buffer_count(const ir::Pipeline& pipeline, const Realization& outputs) {
@@ -195,6 +126,75 @@ void bind_missing_inputs(Frozen frozen, const Regions& output_regions) {
 }
 
 }  // namespace
+
+std::shared_ptr<const Compiled> dsl::compiled_for(const PipelineState& pipeline,
+                                                  const Target& wanted, bool check_output_tails) {
+  const Target target = resolve(wanted, pipeline);
+  dsl::JitCache& cache = *pipeline.cache;
+  const std::lock_guard lock(cache.mutex);
+  const uint64_t revision = dsl::revision();
+  if (!cache.entries.empty() && cache.revision != revision) {
+    const Frozen now = dsl::freeze(pipeline, FixedBuffers::AsInputs);
+    const Frozen& then = cache.entries[0]->frozen;
+    if (now.pipeline != then.pipeline || now.schedule != then.schedule ||
+        now.scheduling != then.scheduling || now.autoscheduler != then.autoscheduler ||
+        now.arguments != then.arguments) {
+      cache.entries.clear();
+    }
+  }
+  cache.revision = revision;
+  // Only a strategy that is named puts conditions on the outputs.
+  const auto names_tail = [](const ir::Directive& directive) {
+    return std::ranges::any_of(directive.args, [](const ir::DirectiveArg& arg) {
+      return arg.text.starts_with("TailStrategy::");
+    });
+  };
+  for (const auto& entry : cache.entries) {
+    if (entry->target == target && (entry->checks_output_tails == check_output_tails ||
+                                    std::ranges::none_of(entry->frozen.schedule, names_tail))) {
+      return entry;
+    }
+  }
+  cache.entries.push_back(
+      start(dsl::freeze(pipeline, FixedBuffers::AsInputs), target, check_output_tails));
+  for (const dsl::FuncPtr& output : pipeline.outputs) output->used = true;
+  return cache.entries.back();
+}
+
+CallArgument dsl::current_value(const dsl::ParameterState& parameter) {
+  if (parameter.is_buffer ? !parameter.buffer.defined() : !parameter.value) {
+    throw RuntimeError(concat(quote(parameter.name), " has no ",
+                              parameter.is_buffer ? "buffer" : "value",
+                              ". Set one before running the pipeline."));
+  }
+  if (parameter.is_buffer) return parameter.buffer;
+  if (parameter.type.is_float()) return *ir::as_float(parameter.value);
+  if (parameter.type.is_int()) return parameter.value->index;
+  return static_cast<uint64_t>(parameter.value->index);
+}
+
+Realization dsl::allocate_outputs(const Compiled& compiled, const std::vector<int>& sizes) {
+  const ir::Pipeline& pipeline = compiled.frozen.pipeline;
+  std::vector<Buffer<>> buffers;
+  const auto is_sized = [](const ir::Output& output) {
+    return std::ranges::all_of(
+        output.dims, [](const ir::BufferDim& dim) { return static_cast<bool>(dim.extent); });
+  };
+  if (sizes.empty() && std::ranges::all_of(pipeline.outputs, is_sized)) {
+    std::vector<CallArgument> arguments = current_values(compiled.frozen);
+    arguments.resize(arguments.size() + count_buffers(pipeline));
+    for (RawBuffer& buffer : compiled.jit->allocate_outputs(arguments))
+      buffers.emplace_back(std::move(buffer));
+    return Realization(std::move(buffers));
+  }
+  for (const ir::Output& output : pipeline.outputs) {
+    check_rank(output, sizes.size());
+    for (const ir::Expr& value : pipeline.find_func(output.func)->stages[0].values) {
+      buffers.emplace_back(allocate(value.type(), sizes, output.dims));
+    }
+  }
+  return Realization(std::move(buffers));
+}
 
 std::vector<CallArgument> dsl::current_values(const Frozen& frozen) {
   std::vector<CallArgument> values;

@@ -61,7 +61,7 @@ class Worker::State {
     return reply;
   }
 
-  wire::Report measure(const std::string& setup, const Trial& trial) {
+  wire::Report measure(std::string_view setup, const Trial& trial) {
     const double deadline = now_seconds() + trial.seconds_left;
     if (const uint64_t wanted = fingerprint(setup); setup_ != wanted) {
       const double start = now_seconds();
@@ -127,7 +127,7 @@ std::string Worker::describe(const Target& target, double seconds) {
                           now_seconds() + seconds);
 }
 
-std::string Worker::measure(const std::string& setup, const Trial& trial) {
+std::string Worker::measure(std::string_view setup, const Trial& trial) {
   return wire::encode(state_->measure(setup, trial));
 }
 
