@@ -12,6 +12,7 @@
 #include "autoschedule/reshape.h"
 #include "autoschedule/staged_updates.h"
 #include "autoschedule/structure.h"
+#include "autoschedule/unbounded_reads.h"
 #include "autoschedule/write_kernels.h"
 #include "ir/build.h"
 #include "schedule/variants.h"
@@ -38,6 +39,7 @@ struct Attempt {
 Attempt attempt(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const Options& options,
                 analysis::Estimator& estimate, VolumeLoops volume_loops) {
   Draft draft(pipeline, pinned, options);
+  settle_unbounded_funcs(draft);
   follow_layouts(draft, estimate);
   schedule_products(draft, estimate);
   schedule_contractions(draft, estimate);

@@ -83,7 +83,8 @@ std::optional<Phase> LanePlanner::lay_out(size_t member, const Boxes& half, cons
     if (d != tile.lane_dim && needed[d] != half[member][d]) return std::nullopt;
     if (strip[member][d] == needed[d]) continue;
     const double new_rows = (strip[member][d] - needed[d]) / (steps - 1);
-    if (d == tile.lane_dim || phase.window > 0 || new_rows != std::floor(new_rows))
+    // A box that holds a fixed row as well may even shrink as the strip grows.
+    if (d == tile.lane_dim || phase.window > 0 || new_rows < 1 || new_rows != std::floor(new_rows))
       return std::nullopt;
     if (new_rows >= needed[d]) continue;
     phase.extents[d] = tile.extents[d] = static_cast<int>(new_rows);

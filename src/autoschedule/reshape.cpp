@@ -57,11 +57,28 @@ bool can_exchange_loops(const Draft& draft, const ir::Func& func) {
          draft.may_reorder_floats(func.name);
 }
 
+// Written out, steps that may or may not hit the same element would each depend on all before.
+bool has_steps_that_may_collide(const ir::Func& func) {
+  const auto is_symbol = [](const Expr& e) {
+    return e.op() >= ir::Op::Param && e.op() <= ir::Op::BufferStride;
+  };
+  const auto wraps = [&](const Expr& e) {
+    return e.op() >= ir::Op::Div && e.op() <= ir::Op::Max && e->variables != 0 &&
+           ir::any_node(e, is_symbol);
+  };
+  for (const ir::Definition& stage : func.stages) {
+    for (const Expr& at : stage.args) {
+      if (ir::any_node(at, wraps)) return true;
+    }
+  }
+  return false;
+}
+
 VolumeLoops expand_short_updates(Draft& draft, VolumeLoops volume_loops) {
   VolumeLoops last = VolumeLoops::Expanded;
   for (const std::string& name : draft.open_funcs()) {
     const ir::Func& func = draft.func(name);
-    if (!func.has_updates()) continue;
+    if (!func.has_updates() || has_steps_that_may_collide(func)) continue;
     int64_t nodes = 0;
     ir::for_each_node(func.stages.back().values, [&](const Expr&) { ++nodes; });
     const int64_t steps = rewrite::count_update_steps(func).value_or(INT32_MAX);

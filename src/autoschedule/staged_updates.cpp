@@ -21,7 +21,7 @@ using Arg = ir::DirectiveArg;
 constexpr double kMostPrivateBins = 64;
 constexpr double kMostSharedBinBytes = 16 << 10;
 constexpr double kFewestScatteredTerms = 512;
-constexpr int kLongestScanUnroll = 64;
+constexpr int kLongestScanUnroll = 64, kMostCorners = 4;
 constexpr double kShortestChunkedScan = 512;
 
 struct Axis {
@@ -32,6 +32,7 @@ struct Axis {
 // An update's loops by role, innermost first.
 struct Axes {
   std::vector<Axis> pure, domain;
+  Names corners;    // inside the domain's other loops
   Names scattered;  // the Func's other dimensions
   double bins = 1;  // the elements that one pure point's updates reach
   bool has_fixed_bins = true;
@@ -82,14 +83,16 @@ class UpdateScheduler {
   bool schedule() {
     if (device_.is_gpu()) turn_knobs();
     for (int k = 1; k < std::ssize(func_.stages); ++k) {
-      const Axes axes = axes_of(k);
+      Axes axes = axes_of(k);
       const bool has_small_bins =
           axes.has_fixed_bins && axes.bins * 4 * func_.tuple_size() <= kMostSharedBinBytes;
       if (device_.is_gpu() && has_small_bins && is_large_scatter(k, axes)) {
         draft_.forecasts.push_back(
             forecast_bins(draft_, func_, k, points_of(axes.domain) * points_of(axes.pure)));
       }
-      if (!is_large_scatter(k, axes)) {
+      const bool is_large = is_large_scatter(k, axes);
+      if (is_large || !device_.is_gpu()) set_corners_apart(k, axes);
+      if (!is_large) {
         device_.is_gpu() ? in_turn_on_gpu(k, axes) : in_turn_on_cpu(k, axes);
       } else if (!device_.is_gpu()) {
         has_small_bins ? in_chunks_on_cpu(k, axes) : in_turn_on_cpu(k, axes);
@@ -143,6 +146,17 @@ class UpdateScheduler {
     for (size_t i = 0; i < domain.size(); ++i)
       axes.domain.push_back({func_.stages[k].domain.vars[i].name, domain[i].extent});
     return axes;
+  }
+
+  // A short first variable, over the corners that a sample is splatted to, is unrolled innermost.
+  void set_corners_apart(int k, Axes& axes) const {
+    const ir::Definition& update = func_.stages[k];
+    const auto reads = [](const ir::Expr& at) { return at->reads_memory; };
+    if (axes.domain.size() < 2 || std::none_of(update.args.begin(), update.args.end(), reads) ||
+        ir::as_int(update.domain.vars[0].extent).value_or(INT32_MAX) > kMostCorners)
+      return;
+    axes.corners = {axes.domain[0].var};
+    axes.domain.erase(axes.domain.begin());
   }
 
   // Many terms, in any order, for too few points to keep the device busy.
@@ -221,8 +235,9 @@ class UpdateScheduler {
 
   void in_turn_on_cpu(int k, const Axes& axes) {
     const auto [parallel, serial] = parallel_and_serial(k, axes);
-    if (parallel.empty()) return;
     Draft::Writer writer = draft_.at(func_.name, k);
+    writer.call_on_all("unroll", axes.corners);
+    if (parallel.empty()) return;
     const int lanes = device_.cpu_vector_bytes / func_.type().bytes();
     Names vector;
     Names strip;
@@ -231,7 +246,7 @@ class UpdateScheduler {
       vector.push_back(writer.split(parallel[0].var, "lane", lanes));
       strip.push_back(writer.split(parallel[0].var, "strip", serial.empty() ? 256 : 16));
     }
-    writer.reorder(vector + strip + vars_of(serial) + vars_of(parallel))
+    writer.reorder(vector + axes.corners + strip + vars_of(serial) + vars_of(parallel))
         .call_on_all("vectorize", vector);
     if (points_of(parallel) * points_of(serial) >= 16384)
       writer.call_on_all("parallel", vars_of(parallel));
@@ -239,14 +254,15 @@ class UpdateScheduler {
 
   // Each thread takes a few neighbouring terms at a time, and the block's threads a stretch of one
   // or more rows.
-  void spread_terms(Draft::Writer writer, const Names& domain, int64_t first_extent,
-                    int64_t threads, const Names& outer) const {
+  void spread_terms(Draft::Writer writer, const Names& domain, const Axes& axes, int64_t threads,
+                    const Names& outer) const {
+    const int64_t first_extent = axes.domain[0].extent;
     const int64_t run =
         first_extent < 256 ? 1 : doubled(first_extent >= 1024 ? 8 : 4, longer_runs_);
     const auto needed =
         static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(first_extent / run)));
     const int64_t along = domain.size() > 1 ? std::min(needed, threads) : threads;
-    writer.call("atomic");
+    writer.call("atomic").call_on_all("unroll", axes.corners);
     const Names neighbours = run > 1 ? Names{writer.split(domain[0], "step", run)} : Names{};
     Names spread{writer.split(domain[0], "thread", along)};
     if (along < threads) spread.push_back(writer.split(domain[1], "thread", threads / along));
@@ -267,8 +283,7 @@ class UpdateScheduler {
     draft_.at(bins)
         .call("compute_at", {func_.name, axes.pure[0].var})
         .call_on_all("gpu_threads", axes.scattered);
-    spread_terms(draft_.at(bins, 1), vars_of(axes.domain), axes.domain[0].extent, threads,
-                 vars_of(axes.pure));
+    spread_terms(draft_.at(bins, 1), vars_of(axes.domain), axes, threads, vars_of(axes.pure));
     draft_.settle(func_.name);
     draft_.settle(bins);
   }
@@ -310,8 +325,7 @@ class UpdateScheduler {
         .call_on_all("gpu_threads", axes.scattered);
     Names domain = vars_of(axes.domain);
     domain.back() = step;
-    spread_terms(draft_.at(part, 1), domain, axes.domain[0].extent, threads,
-                 Names{chunk} + vars_of(axes.pure));
+    spread_terms(draft_.at(part, 1), domain, axes, threads, Names{chunk} + vars_of(axes.pure));
   }
 
   void in_chunks_on_cpu(int k, const Axes& axes) {
@@ -320,7 +334,7 @@ class UpdateScheduler {
     if (chunks < 2) return in_turn_on_cpu(k, axes);
     const auto [part, chunk, step] = factor_chunks(k, axes, chunks, 1);
     draft_.at(part).call("compute_root");
-    draft_.at(part, 1).call("parallel", {chunk});
+    draft_.at(part, 1).call("parallel", {chunk}).call_on_all("unroll", axes.corners);
     draft_.at(func_.name, k).reorder(axes.scattered + Names{axes.domain.back().var});
   }
 
@@ -328,7 +342,8 @@ class UpdateScheduler {
     Draft::Writer writer = draft_.at(func_.name, k);
     const std::string thread =
         writer.call("atomic").split(axes.domain[0].var, "thread", block_threads(128));
-    writer.call("gpu_threads", {thread})
+    writer.call_on_all("unroll", axes.corners)
+        .call("gpu_threads", {thread})
         .call_on_all("gpu_blocks", vars_of(axes.domain) + vars_of(axes.pure));
   }
 

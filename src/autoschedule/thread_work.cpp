@@ -125,7 +125,7 @@ class Counter {
       double iterations = volume(stage.domain);
       if (!stage.domain.empty()) {
         size_t var = node.shape.size();
-        for (const int terms : unrolled_terms(stage.domain, reduction_unroll_))
+        for (const int terms : unrolled_terms(node, stage, reduction_unroll_))
           iterations /= unrolled[var++] = terms;
         work.iterations += times * iterations;
         work.arithmetic += times * iterations * (3 + static_cast<double>(stage.reads.size()));
@@ -331,7 +331,12 @@ double RegisterTile::points() const {
   return count;
 }
 
-std::vector<int> unrolled_terms(const Shape& domain, int unroll) {
+std::vector<int> unrolled_terms(const Node& node, const Stage& stage, int unroll) {
+  const Shape& domain = stage.domain;
+  // The corners that a sample is splatted to share its loads.
+  if ((node.whole & ~stage.pure) != 0 && domain.size() > 1 && domain[0].is_fixed &&
+      domain[0].extent <= 4)
+    unroll = std::max(unroll, static_cast<int>(domain[0].extent));
   std::vector<int> terms;
   for (const Side& side : domain) {
     terms.push_back(static_cast<int>(std::min<int64_t>(unroll, side.extent)));

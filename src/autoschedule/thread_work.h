@@ -60,7 +60,7 @@ struct ThreadWork {
 };
 
 /// How many terms along each of a domain's variables make up about `unroll` in all.
-std::vector<int> unrolled_terms(const Shape& domain, int unroll);
+std::vector<int> unrolled_terms(const Node& node, const Stage& stage, int unroll);
 
 bool reads_global(const ThreadWork& work, const Places& places);
 

@@ -207,7 +207,7 @@ class KernelWriter {
       }
       const bool is_chain = k > 0 && !analysis::as_reduction(draft_.func(name), k);
       const std::vector<int> terms =
-          unrolled_terms(stage.domain, is_chain ? std::min(unroll, kLongestChain) : unroll);
+          unrolled_terms(node, stage, is_chain ? std::min(unroll, kLongestChain) : unroll);
       for (size_t i = 0; i < terms.size() && (terms[i] > 1 || stage.domain[i].extent == 1); ++i) {
         const bool is_whole = stage.domain[i].is_fixed && terms[i] == stage.domain[i].extent;
         unrolled.push_back(is_whole ? steps[0] : writer.split(steps[0], "step", terms[i]));

@@ -17,7 +17,7 @@ namespace {
 using Arg = ir::DirectiveArg;
 using schedule::ProductTiles;
 
-constexpr int64_t kFewestTermsInPart = 128;
+constexpr int64_t kFewestTermsInPart = 128, kGranule = 32, kFewestRows = 12;
 constexpr double kQuickestInParts = 4, kQuickestWinograd = 15;  // microseconds
 
 class ProductScheduler {
@@ -58,10 +58,24 @@ class ProductScheduler {
   std::set<std::string> sources;
 
  private:
-  size_t deepest_var() const {
-    const auto shorter = [](const Side& a, const Side& b) { return a.extent < b.extent; };
-    return std::max_element(form_.domain.begin(), form_.domain.end(), shorter) -
-           form_.domain.begin();
+  // Where a sum can be cut: along a variable, at multiples of the granule.
+  struct Cut {
+    size_t var = 0;
+    int64_t granule = kGranule, granules = 0;
+  };
+
+  // A sum over images, as a filter's gradient is, can be cut between any two rows.
+  Cut finest_cut() const {
+    Cut best;
+    int64_t inner = 1, longest = 0;
+    for (size_t i = 0; i < form_.domain.size(); inner *= form_.domain[i++].extent) {
+      const int64_t extent = form_.domain[i].extent;
+      const int64_t granule = inner >= kGranule && extent >= kFewestRows ? 1 : kGranule;
+      if (extent * kGranule / granule <= longest) continue;
+      longest = extent * kGranule / granule;
+      best = {i, granule, (extent + granule - 1) / granule};
+    }
+    return best;
   }
 
   // Few results of a long sum leave most of the GPU idle, unless blocks take parts of the sum.
@@ -72,10 +86,11 @@ class ProductScheduler {
     if (form_.func.type().bits() < 32 || tiles >= multiprocessors) return 1;
     question.kind = "product_parts";
     question.knobs = {"parts"};
+    const Cut cut = finest_cut();
     const auto chosen = draft_.choices.pick<int64_t>(question, [&](Menu<int64_t>& menu) {
       for (int64_t parts = 1; parts == 1 || (tiles * parts <= 4 * multiprocessors &&
                                              form_.numbers.terms >= parts * kFewestTermsInPart &&
-                                             form_.domain[deepest_var()].extent >= parts * 32);
+                                             form_.domain[cut.var].extent >= parts * cut.granule);
            parts *= 2) {
         if (parts > 1 && time_in_parts(1) < kQuickestInParts && !menu.is_thorough()) break;
         if (menu.wants({parts})) menu.add({parts}, time_in_parts(parts), parts);
@@ -125,11 +140,10 @@ class ProductScheduler {
   }
 
   std::string cut_into_parts(int64_t parts) {
-    constexpr int64_t kGranule = 32;
+    const Cut cut = finest_cut();
     Draft::Writer writer = draft_.at(form_.func.name, 1);
-    const std::string var = form_.func.stages[1].domain.vars[deepest_var()].name;
-    const int64_t granules = (form_.domain[deepest_var()].extent + kGranule - 1) / kGranule;
-    writer.split(var, "share", (granules + parts - 1) / parts * kGranule);
+    const std::string var = form_.func.stages[1].domain.vars[cut.var].name;
+    writer.split(var, "share", (cut.granules + parts - 1) / parts * cut.granule);
     return writer.make("rfactor", "part", {Arg::name(var), Arg::name(writer.unused_var("part"))});
   }
 

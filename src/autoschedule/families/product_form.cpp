@@ -237,9 +237,21 @@ ProductShape::Operand ProductForm::describe_operand(const Expr& factor, int64_t 
 }
 
 bool ProductForm::has_window() const {
-  return domain.size() > 1 && std::any_of(domain.begin(), domain.end(), [](const Side& side) {
-           return side.is_fixed && side.extent > 1 && side.extent <= kWidestWindow;
-         });
+  const auto slides = [&](const std::string& step) {
+    for (const Expr& call : analysis::calls_in(factors)) {
+      for (const Expr& at : call->args) {
+        const auto is_used = [&](const std::string& var) { return ir::uses_var(at, var); };
+        if (is_used(step) && std::any_of(vars.begin(), vars.end(), is_used)) return true;
+      }
+    }
+    return false;
+  };
+  for (size_t i = 0; domain.size() > 1 && i < domain.size(); ++i) {
+    if (domain[i].is_fixed && domain[i].extent > 1 && domain[i].extent <= kWidestWindow &&
+        slides(func.stages[1].domain.vars[i].name))
+      return true;
+  }
+  return false;
 }
 
 double ProductForm::fusable_bytes() const {

@@ -11,6 +11,7 @@
 #include "ir/visit.h"
 #include "rewrite/edit.h"
 #include "rewrite/inline_updates.h"
+#include "support/text.h"
 
 namespace bromide::autoschedule {
 namespace {
@@ -59,7 +60,7 @@ class ReductionSplitter {
   }
 
  private:
-  static Arg keep(Draft::Writer& writer, const std::string& var, const char* role) {
+  static Arg keep(Draft::Writer& writer, const std::string& var, const std::string& role) {
     return Arg::list({Arg::name(var), Arg::name(writer.unused_var(role))});
   }
 
@@ -126,12 +127,24 @@ class ReductionSplitter {
         if (domain.size() == 1) outer /= static_cast<double>(lanes * run);
       }
     }
+    // Outer variables that are too short to fill the device, such as channels, each give their
+    // parts.
+    std::vector<Arg> whole;
+    size_t last = domain.size() - 1;
+    while (last > 1 && reduction->commutative && 2 * outer <= wanted &&
+           func.rank() + std::ssize(whole) + 4 <= ir::kMaxRank) {
+      whole.insert(whole.begin(),
+                   keep(writer, update.domain.vars[last].name, concat("slab", last)));
+      wanted /= outer;
+      outer = static_cast<double>(domain[--last].extent);
+    }
     const double chunks = std::min(wanted, outer);
     if (chunks >= 2 && (kept.empty() || domain.size() > 1 || !device_.is_gpu())) {
-      const std::string& var = update.domain.vars.back().name;
+      const std::string& var = update.domain.vars[last].name;
       writer.split(var, "step", static_cast<int64_t>((outer + chunks - 1) / chunks));
       kept.push_back(keep(writer, var, "chunk"));
     }
+    kept.insert(kept.end(), whole.begin(), whole.end());
     if (kept.empty()) return false;
     make_part(writer, func, kept, lanes > 0);
     if (device_.is_gpu() && kept.size() == 1 && lanes > 0 && lanes <= kMostLanesOfARow)
