@@ -157,7 +157,10 @@ class Solver {
       if (!form && solve_cells(loop, loops)) return true;
       if (!form) continue;
       const int64_t stride = std::abs(form->first);
-      if (coverage(loop, static_cast<double>(stride), position_) * kMostWaste < 1) continue;
+      // Between strides that start where data says, every element would have to search.
+      const bool is_dense = !position_->reads_memory;
+      if (coverage(loop, is_dense ? static_cast<double>(stride) : 1, position_) * kMostWaste < 1)
+        continue;
       const Expr offset =
           work_.simplify(form->first > 0 ? own_ - form->second : form->second - own_);
       position_ = own_;

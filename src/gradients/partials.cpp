@@ -103,13 +103,22 @@ struct Places {
 
 }  // namespace
 
-std::vector<Partial> partials(const Expr& value, const Share& adjoint,
+std::vector<Partial> partials(const std::vector<Partial>& roots,
                               FunctionRef<bool(const Expr& leaf)> is_wanted,
                               FunctionRef<Share(const Share&)> keep) {
   const auto is_leaf = [](const Expr& e) { return e.op() == Op::Call || e.op() == Op::Param; };
-  Exprs nodes;
+  ir::ExprMap<Share> adjoints;
+  const auto give = [&](const Expr& node, const Share& share) {
+    Share& total = adjoints[node];
+    total = total.value ? added(total, share) : share;
+  };
+  Exprs values, nodes;
+  for (const auto& [value, share] : roots) {
+    values.push_back(value);
+    give(value, share);
+  }
   ir::ExprMap<Places> places;
-  ir::for_each_node(value, [&](const Expr& e) {
+  ir::for_each_node(values, [&](const Expr& e) {
     if (!e.type().is_float() || (is_leaf(e) && !is_wanted(e))) return;
     for (const Expr& arg : e->args) {
       if (!is_leaf(e) && places.contains(arg)) places[e].include(places.at(arg));
@@ -119,7 +128,6 @@ std::vector<Partial> partials(const Expr& value, const Share& adjoint,
     if (places.contains(e)) nodes.push_back(e);
   });
 
-  ir::ExprMap<Share> adjoints{{value, adjoint}};
   std::vector<Partial> leaves;
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
     const Expr& e = *node;
@@ -135,8 +143,7 @@ std::vector<Partial> partials(const Expr& value, const Share& adjoint,
       if (!parts[i].value || !places.contains(e[i])) continue;
       Exprs& conditions = parts[i].conditions;
       conditions.insert(conditions.begin(), own.conditions.begin(), own.conditions.end());
-      Share& total = adjoints[e[i]];
-      total = total.value ? added(total, parts[i]) : parts[i];
+      give(e[i], parts[i]);
     }
   }
   std::ranges::reverse(leaves);

@@ -12,13 +12,13 @@ struct Share {
 };
 
 struct Partial {
-  Expr leaf;  // a Call or a Param
+  Expr of;
   Share share;
 };
 
-/// For each wanted leaf that `value` depends on smoothly: `adjoint` times the derivative with
-/// respect to it. A share that several taps of a stencil take passes through `keep`.
-std::vector<Partial> partials(const Expr& value, const Share& adjoint,
+/// From the shares of some values to those of the wanted Calls and Params that they depend on
+/// smoothly. A share that several taps of a stencil take passes through `keep`.
+std::vector<Partial> partials(const std::vector<Partial>& roots,
                               FunctionRef<bool(const Expr& leaf)> is_wanted,
                               FunctionRef<Share(const Share&)> keep);
 

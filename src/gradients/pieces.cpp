@@ -8,8 +8,6 @@
 namespace bromide::gradients {
 namespace {
 
-constexpr int64_t kMostCases = 32;
-
 // Shortens a loop to where `condition` holds, if that compares it with a fixed limit.
 bool narrow(Workspace& work, Loops& loops, const Expr& condition) {
   const Op op = condition.op();
@@ -25,25 +23,6 @@ bool narrow(Workspace& work, Loops& loops, const Expr& condition) {
     return true;
   }
   return false;
-}
-
-// A short loop that chooses between expressions, as the index of a mux does, is written out.
-void write_out_cases(Workspace& work, Term& term, const Loop& loop) {
-  const auto lo = ir::as_int(loop.range.lo), hi = ir::as_int(loop.range.hi);
-  if (!lo || !hi || *hi - *lo >= kMostCases || !loops_in(term.target, {loop}).empty()) return;
-  const Expr value = masked(term.conditions, term.value);
-  const auto chooses = [&](const Expr& e) {
-    return (e.op() == Op::Eq || e.op() == Op::Ne) && e[0] == loop.var && ir::as_int(e[1]);
-  };
-  if (!ir::any_node(value, chooses)) return;
-  Expr total;
-  for (int64_t i = *lo; i <= *hi; ++i) {
-    const Expr part = work.simplify(ir::substitute(value, {{loop.var->name, ir::make_i32(i)}}));
-    if (ir::as_float(part) != 0.0) total = total ? total + part : part;
-  }
-  term.conditions.clear();
-  term.value = total ? total : zero_of(value.type());
-  std::erase_if(term.loops, [&](const Loop& other) { return other.var == loop.var; });
 }
 
 // A gather needs no promise, and sees through integer arithmetic better than through floats.
@@ -62,11 +41,7 @@ std::optional<Term> tidied(Workspace& work, Term term) {
                 [&](const Expr& condition) { return narrow(work, term.loops, condition); });
   for (const Loop& loop : Loops(term.loops)) {
     if (work.simplify.proves(lt(loop.range.hi, loop.range.lo))) return std::nullopt;
-    if (loop.range.is_point()) {
-      replace_loop(work, term, loop.var, loop.range.lo);
-    } else {
-      write_out_cases(work, term, loop);
-    }
+    if (loop.range.is_point()) replace_loop(work, term, loop.var, loop.range.lo);
   }
   for (Expr& position : term.target)
     position = work.settle(term.loops, plain_coordinate(work, position));

@@ -75,7 +75,7 @@ class ReverseScan {
       floats_.push_back(i);
       const Share one{ir::make_float(adjoint_type(step.values[i].type()), 1), step.conditions};
       const auto as_it_is = [](const Share& share) { return share; };
-      for (const auto& [read, share] : partials(step.values[i], one, is_after, as_it_is))
+      for (const auto& [read, share] : partials({{step.values[i], one}}, is_after, as_it_is))
         links_.push_back({i, read, masked(share.conditions, share.value)});
     }
   }

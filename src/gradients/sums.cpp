@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "gradients/gather.h"
+#include "gradients/loop_sums.h"
 #include "gradients/pieces.h"
 
 namespace bromide::gradients {
@@ -15,6 +16,7 @@ namespace {
 
 // A stage may have this many elements for each step of a term in it.
 constexpr double kSparsestStage = 4;
+constexpr size_t kMostCorners = 4;
 
 // What is clamped, under arithmetic with fixed values.
 Expr clamped_part(Expr e) {
@@ -161,7 +163,7 @@ class Summer {
       (is_outside ? wanted.conditions : inside).push_back(condition);
     }
     wanted.target = term.target;
-    wanted.value = masked(inside, term.value);
+    wanted.value = masked_product(work_, inside, term.value);
     const auto found = std::ranges::find_if(groups_, [&](const Group& group) {
       return Term{group.loops, group.conditions, group.target} ==
              Term{wanted.loops, wanted.conditions, wanted.target};
@@ -170,32 +172,52 @@ class Summer {
     found->value = found->value + wanted.value;
   }
 
-  // A Func of its own, with only the dimensions that it needs, is what the schedulers know best.
-  Expr reduced(const Group& group) {
-    if (group.loops.empty()) return group.value;
-    Exprs vars = vars_;
-    std::erase_if(vars, [&](const Expr& var) { return !ir::uses_var(group.value, var->name); });
-    ir::Func func = work_.define(name_ + "_sum", vars, {zero_of(type_)});
-    work_.update(func, group.loops, vars, {ir::make_call(type_, func.name, vars) + group.value});
-    return work_.add(std::move(func));
-  }
-
   Expr define(const Box& support) {
     Expr total;
     for (const Group& group : groups_) {
       if (group.target != vars_) continue;
-      const Expr part = masked(group.conditions, reduced(group));
+      const Expr part = masked(group.conditions,
+                               summed_over(work_, name_ + "_sum", vars_, group.loops, group.value));
       total = total ? total + part : part;
     }
     std::erase_if(groups_, [&](const Group& group) { return group.target == vars_; });
     if (total && groups_.empty() && is_same_adjoint(total, support)) return total;
     ir::Func func = work_.define(name_, vars_, {total ? total : zero_of(type_)});
-    for (const Group& group : groups_) {
-      work_.update(func, group.loops, group.target,
-                   {ir::make_call(type_, func.name, group.target) + group.value});
+    while (!groups_.empty()) {
+      const Group scatter = take_scatter();
+      work_.update(func, scatter.loops, scatter.target,
+                   {ir::make_call(type_, func.name, scatter.target) + scatter.value});
     }
     work_.supports[func.name] = support;
     return work_.add(std::move(func));
+  }
+
+  // The corners of an interpolation take turns in one update, so that its loads are made once.
+  Group take_scatter() {
+    std::vector<Group> corners{groups_[0]};
+    groups_.erase(groups_.begin());
+    std::erase_if(groups_, [&](const Group& group) {
+      bool fits = corners.size() < kMostCorners && Term{group.loops} == Term{corners[0].loops} &&
+                  group.loops.size() < ir::kMaxRank;
+      for (size_t d = 0; d < vars_.size(); ++d) {
+        const Expr &one = corners[0].target[d], &other = group.target[d];
+        fits = fits && (one == other || (one->reads_memory && other->reads_memory));
+      }
+      if (fits) corners.push_back(group);
+      return fits;
+    });
+    Group all = corners[0];
+    if (corners.size() == 1) return all;
+    const Loop corner = work_.new_counter(ir::make_i32(std::ssize(corners)));
+    all.loops.insert(all.loops.begin(), corner);
+    for (int i = 1; i < std::ssize(corners); ++i) {
+      const auto choose = [&](Expr& chosen, const Expr& own) {
+        if (chosen != own) chosen = select(eq(corner.var, ir::make_i32(i)), own, chosen);
+      };
+      for (size_t d = 0; d < vars_.size(); ++d) choose(all.target[d], corners[i].target[d]);
+      choose(all.value, corners[i].value);
+    }
+    return all;
   }
 
   bool is_same_adjoint(const Expr& e, const Box& support) const {

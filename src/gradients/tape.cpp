@@ -12,12 +12,37 @@ namespace {
 
 // No adjoint is stored along a coordinate that data can move further than this.
 constexpr double kFurthestGather = 8192;
+constexpr int64_t kMostCases = 32;
 
 Expr renamed_calls(const Expr& root, const std::string& from, const std::string& to) {
   return ir::rewrite(root, [&](const Expr& e) {
     if (e.op() != Op::Call || e->name != from) return e;
     return ir::make_call(e.type(), to, e->args, static_cast<int>(e->index));
   });
+}
+
+// Whether it is short and chooses between expressions, as the index of a mux does.
+bool chooses_cases(const Loop& loop, const Expr& value) {
+  const auto lo = ir::as_int(loop.range.lo), hi = ir::as_int(loop.range.hi);
+  return lo && hi && *hi - *lo < kMostCases &&
+         ir::any_node(
+             value,
+             [&](const Expr& e) {
+               return (e.op() == Op::Eq || e.op() == Op::Ne) && e[0] == loop.var &&
+                      ir::as_int(e[1]);
+             });
+}
+
+// The cases then go through what they have in common together.
+std::vector<Partial> written_out(Workspace& work, const Partial& root, const Loop& loop) {
+  std::vector<Partial> cases;
+  for (int64_t i = *ir::as_int(loop.range.lo); i <= *ir::as_int(loop.range.hi); ++i) {
+    ir::Substitution fix({{loop.var->name, ir::make_i32(i)}});
+    const Expr holds = work.simplify(fix(ir::all_of(root.share.conditions)));
+    cases.push_back({work.simplify(fix(root.of)),
+                     {work.simplify(fix(root.share.value)), ir::conjuncts(holds)}});
+  }
+  return cases;
 }
 
 std::string stem_of(const std::string& name) {
@@ -95,13 +120,18 @@ Expr Tape::looked_through(const Loops& loops, const Expr& leaf) {
   return ir::substitute(func->stages[0].values[leaf->index], point);
 }
 
-void Tape::spread(const Loops& loops, const Expr& value, const Share& share,
-                  const std::string& done) {
+void Tape::spread(Loops loops, const Expr& value, const Share& share, const std::string& done) {
+  std::vector<Partial> roots{{work.simplify(value), share}};
+  const auto chooses = [&](const Loop& loop) { return chooses_cases(loop, roots[0].of); };
+  if (const auto index = std::ranges::find_if(loops, chooses); index != loops.end()) {
+    roots = written_out(work, roots[0], *index);
+    loops.erase(index);
+  }
   const auto is_wanted = [&](const Expr& leaf) {
     return leaf->name != done && varying_.contains(origin_of(leaf->name));
   };
   const auto keep = [&](const Share& common) { return kept(loops, common); };
-  for (const auto& [leaf, part] : partials(work.simplify(value), share, is_wanted, keep)) {
+  for (const auto& [leaf, part] : partials(roots, is_wanted, keep)) {
     if (const Expr definition = looked_through(loops, leaf)) {
       spread(loops, definition, part);
     } else {
@@ -157,13 +187,23 @@ Step Tape::step_of(const ir::Func& func, int stage, Exprs adjoints) {
   const size_t pure_count = variables.args.size();
   for (const ir::DomainVar& var : definition.domain.vars)
     variables.args.push_back(ir::make_var(var.name));
+  const auto ranges = [&] {
+    return analysis::footprint(func, variables, step.support, work.values, work.simplify).written;
+  };
+  const Box narrowed = ranges();
+  variables.domain.predicate = {};
+  const Box whole = ranges();
   ir::Bindings loops;
-  for (const Interval& range :
-       analysis::footprint(func, variables, step.support, work.values, work.simplify).written) {
-    const size_t i = loops.size();
-    if (!range.bounded()) refuse(step, "its domain has no known limits. Use simpler bounds.");
-    Loops& kind = i < pure_count ? step.pure : step.domain;
-    loops[variables.args[i]->name] = kind.emplace_back(work.new_loop(range)).var;
+  for (size_t i = 0; i < whole.size(); ++i) {
+    if (!whole[i].bounded()) refuse(step, "its domain has no known limits. Use simpler bounds.");
+    Loop loop = work.new_loop(narrowed[i]);
+    // If the condition never holds, a clamped variable must still lie in the domain.
+    if (loop.range.lo != whole[i].lo)
+      loop.readable.lo = work.simplify(min(loop.range.lo, whole[i].hi));
+    if (loop.range.hi != whole[i].hi)
+      loop.readable.hi = work.simplify(max(loop.range.hi, whole[i].lo));
+    loops[variables.args[i]->name] = loop.var;
+    (i < pure_count ? step.pure : step.domain).push_back(loop);
   }
   ir::Substitution rename(loops);
   for (const Expr& arg : definition.args) step.target.push_back(work.simplify(rename(arg)));

@@ -34,8 +34,7 @@ class Tape {
   void add(const Expr& leaf, Term term);
   /// Adds the terms by which `share` of `value`, over the loops, reaches what that reads,
   /// apart from the Func `done`.
-  void spread(const Loops& loops, const Expr& value, const Share& share,
-              const std::string& done = "");
+  void spread(Loops loops, const Expr& value, const Share& share, const std::string& done = "");
   /// Passes an element's adjoint on to the step before, times what `factor` gives for a point.
   void carry(const Step& step, size_t element, FunctionRef<Share(const Exprs& point)> factor);
 

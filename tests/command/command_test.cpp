@@ -61,6 +61,10 @@ TEST_F(Command, PrintsABackwardPipelineThatRuns) {
   EXPECT_EQ(first_pixel<uint8_t>("d.png"), 100);
   EXPECT_HAS(run({"backward", "gain.pipe", "--of", "gian"}).errors, "Did you mean 'gain'?");
   EXPECT_EQ(run({"backward", "gain.pipe", "-o", "gain.pipe"}).exit_code, 2);
+
+  write("crop.pipe", "input a: f32[n]; output out[n - 2]; estimate n = 64; out(x) = a(x + 1)");
+  succeed_line("backward crop.pipe -o back.pipe");
+  EXPECT_HAS(succeed_line("bench back.pipe --size 9 --seconds 0.001"), "f32[9], f32[7] -> f32[9]");
 }
 
 TEST_F(Command, ScalesImagesForFloatsAndTakesOddPaths) {

@@ -1,5 +1,7 @@
 #include "gradients/checks.h"
 
+#include <bromide/error.h>
+
 #include <cmath>
 
 #include "analysis/calls.h"
@@ -99,6 +101,14 @@ double loss_after_step(const ir::Pipeline& forward, const Call& call, const std:
 }
 
 }  // namespace
+
+bool runs_forward(const ir::Pipeline& forward, const Sizes& sizes) try {
+  Dice dice(0, 1);
+  reference::evaluate(forward, Call(forward, sizes, dice).arguments);
+  return true;
+} catch (const RuntimeError&) {
+  return false;
+}
 
 ir::Pipeline widened(ir::Pipeline pipeline) {
   const auto wide = [](Type type) { return type == Float(32) ? Float(64) : type; };

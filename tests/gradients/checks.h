@@ -23,6 +23,9 @@ using Sizes = std::map<std::string, int>;
 ::testing::AssertionResult matches_reference(const ir::Pipeline& forward, const Sizes& sizes,
                                              const std::string& target, uint64_t seed = 0);
 
+/// Whether inputs of these sizes are large enough.
+bool runs_forward(const ir::Pipeline& forward, const Sizes& sizes);
+
 ir::Pipeline widened(ir::Pipeline pipeline);
 
 /// `.pipe` text that is smooth almost everywhere, over the sizes w and h.

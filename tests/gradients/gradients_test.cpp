@@ -1,8 +1,15 @@
 // Gradients agree with finite differences, are gathers where they can be, and compile.
+#include <bromide/error.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "autoschedule/autoschedule.h"
 #include "frontend/text/parse.h"
 #include "frontend/text/print.h"
 #include "gradients/backward.h"
 #include "gradients/checks.h"
+#include "lower/lowered.h"
 #include "standin/targets.h"
 #include "support/files.h"
 #include "support/function_ref.h"
@@ -47,6 +54,10 @@ const Case kCases[] = {
     {"strided_window",
      kSame +
          "domain r(-1, 3, 0, 5); out(x, y) = sum(e(2 * x + r.x, 3 * y - r.y) * b(r.x + 1, r.y))"},
+    {"strided_convolution",
+     "input a: f32[16, w, h]; input b: f32[16, 3, 3, 16]; output out[16, w / 2, h / 2]\n"
+     "estimate w = 224, h = 224; z = constant_exterior(a, 0); domain r(0, 16, 0, 3, 0, 3)\n"
+     "out(m, x, y) = sum(b(m, r.y, r.z, r.x) * z(r.x, 2 * x + r.y - 1, 2 * y + r.z - 1))"},
     {"dilated_window",
      kSame + "domain r(0, 3); out(x, y) = sum(e(x + k * r, y) * sin(e(4 * x + 2 * r, y)))"},
     {"cells_of_a_parameter",
@@ -162,6 +173,19 @@ TEST_P(Rule, MatchesDifferences) {
   EXPECT_EQ(has_scatter(forward), !GetParam().gathers);
 }
 
+TEST_P(Rule, HoldsForTheSmallestImages) {
+  const ir::Pipeline forward = parsed(GetParam().source);
+  for (const Sizes& sizes : {Sizes{{"w", 1}, {"h", 1}}, Sizes{{"w", 3}, {"h", 2}}}) {
+    // With an empty output, or a nonlinear scan of no steps, the call is refused.
+    const std::set<std::string> refused{"strided_convolution", "running_maximum", "sweeps"};
+    if (sizes.at("w") == 1 && refused.contains(GetParam().name)) {
+      EXPECT_THROW(matches_differences(forward, sizes), RuntimeError);
+    } else if (runs_forward(forward, sizes)) {
+      EXPECT_TRUE(matches_differences(forward, sizes));
+    }
+  }
+}
+
 // Integer images become floats. Equalising a histogram is flat wherever it is continuous.
 ir::Pipeline workload(const std::string& name) {
   std::string source = read_file(concat("examples/", name, ".pipe"));
@@ -202,6 +226,61 @@ TEST(Pyramids, DISABLED_LocalLaplacianMatchesDifferences) {
   EXPECT_TRUE(matches_differences(workload("local_laplacian"), kSizes));
 }
 
+TEST(Networks, LayersMatchDifferences) {
+  const std::string folder = "/usr/share/libonnx-testdata/data/pytorch-converted";
+  if (!HAS_ONNX || !file_exists(folder)) GTEST_SKIP() << "ONNX or its test data is not installed";
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    const std::string path = entry.path() / "model.onnx";
+    // Embeddings take integers, and the dilated poolings have a million elements.
+    if (path.find("Embedding") != std::string::npos ||
+        path.find("padding_dilation") != std::string::npos)
+      continue;
+    EXPECT_TRUE(matches_differences(text::load(path).pipeline, {})) << path;
+  }
+}
+
+struct Plan {
+  std::string schedule;
+  double microseconds = 0;
+
+  bool has(const std::string& directive) const {
+    return schedule.find(directive) != std::string::npos;
+  }
+};
+
+Plan on_large_gpu(const ir::Pipeline& pipeline) {
+  const autoschedule::Result result = autoschedule::schedule(pipeline, {}, {kLargeGpu});
+  lower_planar(pipeline, result.schedule, kLargeGpu);
+  Plan plan{text::print_schedule(result.schedule, pipeline)};
+  for (const autoschedule::KernelForecast& kernel : result.kernels)
+    plan.microseconds += kernel.microseconds;
+  return plan;
+}
+
+// By the cost model, which a serial loop or a sum with too few threads would show in.
+TEST(Schedules, TakeAFewTimesAsLongAsTheForwardOnes) {
+  for (const char* name : {"slice", "bilateral_grid", "separable_conv", "softmax"}) {
+    const ir::Pipeline forward = workload(name);
+    const Plan backward = on_large_gpu(gradients::backward(forward, {}).pipeline);
+    EXPECT_LT(backward.microseconds, 12 * on_large_gpu(forward).microseconds) << name;
+    EXPECT_FALSE(backward.has("atomic") || backward.has("gpu_single_thread")) << name;
+  }
+}
+
+Plan backward_plan(const std::string& rule, const std::vector<std::string>& of) {
+  const ir::Pipeline forward = parsed(std::ranges::find(kCases, rule, &Case::name)->source);
+  return on_large_gpu(gradients::backward(forward, of).pipeline);
+}
+
+TEST(Schedules, UseTheFamilyThatSuitsTheGradient) {
+  EXPECT_TRUE(backward_plan("strided_convolution", {"a"}).has("gpu_product"));
+  EXPECT_TRUE(backward_plan("strided_convolution", {"b"}).has("gpu_product"));
+
+  EXPECT_TRUE(backward_plan("linear_scan", {"a"}).has("parallel_scan"));
+  EXPECT_TRUE(backward_plan("warp", {}).has("atomic"));
+  EXPECT_FALSE(backward_plan("repeat_image", {"a"}).has("atomic"));
+}
+
 // BROMIDE_GRADIENT_SEEDS=N runs more of them.
 uint64_t seeds(uint64_t usual) {
   const char* count = std::getenv("BROMIDE_GRADIENT_SEEDS");
@@ -224,6 +303,15 @@ TEST(RandomPipelines, MatchDifferences) {
     });
 }
 
+TEST(RandomPipelines, GetLegalGpuSchedules) {
+  for (uint64_t seed = 0; seed < seeds(1); ++seed) {
+    check_seed(seed, [&](const ir::Pipeline& forward) {
+      return ::testing::AssertionResult(
+          on_large_gpu(gradients::backward(forward, {}).pipeline).has("gpu_blocks"));
+    });
+  }
+}
+
 using Compiled = OnEachTarget;
 BROMIDE_ON_EACH_TARGET(Compiled);
 
@@ -241,9 +329,12 @@ TEST_P(Compiled, SliceMatchesTheReference) {
       matches_reference(workload("slice"), {{"w", 70}, {"h", 45}, {"gw", 3}, {"gh", 2}}, target()));
 }
 
-TEST_P(Compiled, DISABLED_EveryRuleMatchesTheReference) {
-  for (const Case& rule : kCases)
-    EXPECT_TRUE(matches_reference(parsed(rule.source), kSizes, target())) << rule.name;
+TEST_P(Rule, DISABLED_CompilesForTheCpu) {
+  EXPECT_TRUE(matches_reference(parsed(GetParam().source), kSizes, "cpu"));
+}
+
+TEST_P(Rule, DISABLED_CompilesForCuda) {
+  EXPECT_TRUE(matches_reference(parsed(GetParam().source), kSizes, "cuda"));
 }
 
 }  // namespace

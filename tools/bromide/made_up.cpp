@@ -3,7 +3,9 @@
 #include <cmath>
 #include <map>
 
+#include "analysis/fold.h"
 #include "call.h"
+#include "ir/visit.h"
 #include "reference/array.h"
 #include "support/hash.h"
 
@@ -57,6 +59,17 @@ const std::string* size_name(const Call& call, const Argument& input, size_t d) 
   return extent && extent.op() == ir::Op::Size ? &extent->name : nullptr;
 }
 
+// The extent that follows from the sizes, as an adjoint's does from its output's.
+std::optional<int64_t> promised_extent(const Call& call, const Argument& input, size_t d,
+                                       const Sizes& sizes) {
+  if (call.pipeline == nullptr) return std::nullopt;
+  const ir::Expr& extent = call.pipeline->find_input(input.parameter.name)->dims[d].extent;
+  return ir::as_int(ir::rewrite(extent, [&](const ir::Expr& e) {
+    const bool is_known = e.op() == ir::Op::Size && sizes.contains(e->name);
+    return is_known ? ir::make_i32(sizes.at(e->name)) : analysis::fold(e);
+  }));
+}
+
 double elements(const Argument* input) {
   double count = 1;
   for (const int extent : input->parameter.estimated_extents) count *= extent;
@@ -85,8 +98,8 @@ void make_up_inputs(Call& call, const std::vector<int>& size) {
     std::vector<int> extents = input->parameter.estimated_extents;
     for (size_t d = 0; d < extents.size(); ++d) {
       if (input == largest && d < size.size()) extents[d] = size[d];
-      const std::string* name = size_name(call, *input, d);
-      if (name != nullptr && sizes.contains(*name)) extents[d] = sizes[*name];
+      if (const auto promised = promised_extent(call, *input, d, sizes))
+        extents[d] = static_cast<int>(std::max<int64_t>(*promised, 0));
     }
     RawBuffer buffer(input->parameter.type, extents);
     fill(buffer, hash_bytes(input->parameter.name));
