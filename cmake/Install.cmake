@@ -1,5 +1,5 @@
 # The libraries that users link, made from the modules' objects, and the installed package.
-include(CMakePackageConfigHelpers)
+set(exported "")
 
 # The target bromide_lib_<name>, which users know as Bromide::<name>.
 function(bromide_library name kind file)
@@ -21,7 +21,7 @@ function(bromide_library name kind file)
   endif()
   # The runtime's threads outlive any caller, so its code must stay loaded.
   target_link_options(${target} PRIVATE LINKER:-z,nodelete)
-  install(TARGETS ${target} EXPORT Bromide)
+  set(exported ${exported} ${target} PARENT_SCOPE)
 endfunction()
 
 bromide_library(runtime STATIC bromide_runtime runtime support)
@@ -38,7 +38,7 @@ set_property(TARGET bromide_lib_runtime_shared
 
 if(NOT BROMIDE_RUNTIME_ONLY)
   get_property(modules GLOBAL PROPERTY BROMIDE_MODULES)
-  get_property(outside_libraries GLOBAL PROPERTY BROMIDE_OUTSIDE_LIBRARIES)
+  list(TRANSFORM modules REPLACE ".+" "bromide_\\0_outside" OUTPUT_VARIABLE outside_libraries)
   bromide_library(compiler SHARED bromide ${modules})
   target_link_libraries(bromide_lib_compiler PRIVATE ${outside_libraries})
   target_compile_features(bromide_lib_compiler INTERFACE cxx_std_17)
@@ -50,14 +50,14 @@ if(NOT BROMIDE_RUNTIME_ONLY)
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/bromide/compat>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/bromide/compat>)
   target_link_libraries(bromide_lib_halide_compat INTERFACE bromide_lib_compiler)
-  install(TARGETS bromide_lib_halide_compat EXPORT Bromide)
+  list(APPEND exported bromide_lib_halide_compat)
 endif()
 
 if(TARGET bromide_generator_main)
   add_library(Bromide::generator_main ALIAS bromide_generator_main)
   set_target_properties(bromide_generator_main PROPERTIES EXPORT_NAME generator_main)
   target_link_libraries(bromide_generator_main INTERFACE bromide_lib_compiler)
-  install(TARGETS bromide_generator_main EXPORT Bromide)
+  list(APPEND exported bromide_generator_main)
 endif()
 
 foreach(pair bromide_cli:bromide bromide_run:run)
@@ -66,14 +66,30 @@ foreach(pair bromide_cli:bromide bromide_run:run)
   if(TARGET ${target})
     add_executable(Bromide::${name} ALIAS ${target})
     set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
-    install(TARGETS ${target} EXPORT Bromide)
+    list(APPEND exported ${target})
   endif()
 endforeach()
 
+if(NOT BROMIDE_INSTALL)
+  return()
+endif()
+
+include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Bromide)
 write_basic_package_version_file(BromideConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(TARGETS ${exported} EXPORT Bromide)
 install(DIRECTORY include/bromide TYPE INCLUDE)
-install(FILES LICENSE TYPE DOC)
+set(manual_folder ${CMAKE_INSTALL_DATAROOTDIR}/doc/bromide)
+install(FILES LICENSE DESTINATION ${manual_folder} RENAME copyright)
+if(NOT BROMIDE_RUNTIME_ONLY)
+  install(FILES README.md DESTINATION ${manual_folder})
+  install(DIRECTORY docs examples DESTINATION ${manual_folder}
+    PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
+endif()
 install(EXPORT Bromide NAMESPACE Bromide:: FILE BromideTargets.cmake DESTINATION ${package_folder})
 install(FILES cmake/BromideConfig.cmake cmake/BromideAddPipeline.cmake cmake/BromideDepfile.cmake
   ${PROJECT_BINARY_DIR}/BromideConfigVersion.cmake DESTINATION ${package_folder})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT BROMIDE_RUNTIME_ONLY)
+  include(${CMAKE_CURRENT_LIST_DIR}/DebianPackage.cmake)
+endif()

@@ -5,6 +5,18 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # These habits of a parent project would break the libraries.
+  set(CMAKE_CXX_VISIBILITY_PRESET default)
+  set(CMAKE_UNITY_BUILD OFF)
+  set(CMAKE_COMPILE_WARNING_AS_ERROR OFF)
+  add_compile_options(-fno-fast-math -fvisibility=default -Wno-error)
+  if(NOT BROMIDE_INSTALL AND NOT BROMIDE_TESTS AND NOT BROMIDE_EXAMPLES)
+    # Only what the parent links is built.
+    set_property(DIRECTORY PROPERTY EXCLUDE_FROM_ALL ON)
+  endif()
+endif()
+
 # Folded constants and the reference evaluator must round as the source says.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 if(BROMIDE_WERROR)
@@ -46,9 +58,9 @@ function(bromide_add_schema target schema)
   set(header ${CMAKE_CURRENT_BINARY_DIR}/${stem}_generated.h)
   add_custom_command(OUTPUT ${header} DEPENDS ${schema} VERBATIM
     COMMAND ${BROMIDE_FLATC} --cpp -o ${CMAKE_CURRENT_BINARY_DIR} ${schema})
-  add_custom_target(${stem}_schema DEPENDS ${header})
-  add_dependencies(${target} ${stem}_schema)
-  add_dependencies(bromide_generated_headers ${stem}_schema)
+  add_custom_target(bromide_${stem}_schema DEPENDS ${header})
+  add_dependencies(${target} bromide_${stem}_schema)
+  add_dependencies(bromide_generated_headers bromide_${stem}_schema)
   target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 
@@ -64,7 +76,9 @@ function(bromide_module name)
   list(TRANSFORM arg_USES PREPEND bromide_)
   target_link_libraries(bromide_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})
   set_property(GLOBAL APPEND PROPERTY BROMIDE_MODULES ${name})
-  set_property(GLOBAL APPEND PROPERTY BROMIDE_OUTSIDE_LIBRARIES ${arg_LINKS})
+  # Through this, the libraries that users link reach targets that only this folder can see.
+  add_library(bromide_${name}_outside INTERFACE)
+  target_link_libraries(bromide_${name}_outside INTERFACE ${arg_LINKS})
   file(GLOB schemas CONFIGURE_DEPENDS *.fbs)
   foreach(schema IN LISTS schemas)
     bromide_add_schema(bromide_${name} ${schema})

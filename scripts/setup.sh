@@ -6,8 +6,8 @@
 set -euo pipefail
 
 build_packages=(
-  g++ cmake ninja-build ccache pkg-config
-  libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libdlpack-dev opencl-c-headers
+  g++ cmake ninja-build ccache pkg-config dpkg-dev file
+  libcli11-dev nlohmann-json3-dev libxxhash-dev libdlpack-dev opencl-c-headers
   libflatbuffers-dev flatbuffers-compiler
   libpng-dev libjpeg62-turbo-dev libzip-dev zlib1g-dev libsqlite3-dev libxgboost0
   libonnx-dev libprotobuf-dev
