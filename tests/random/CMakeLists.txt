@@ -27,7 +27,7 @@ endfunction()
 random_test(cpu 0:24)
 random_test(opencl 60:68)
 random_test(standin 84:100)
-random_test(oclgrind 116:118)
+random_test(oclgrind 118:122)
 random_test(cuda 116:176)
 
 add_test(NAME random_strips COMMAND bromide_random --target standin --seeds 200:208 --seconds 600

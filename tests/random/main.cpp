@@ -96,6 +96,8 @@ TrialSettings prepare(const Settings& settings, const TemporaryFolder& scratch) 
     trial.driver_log = scratch.file("oclgrind.log");
     setenv("OCL_ICD_VENDORS", OCLGRIND_DRIVER, 1);
     setenv("OCLGRIND_DATA_RACES", "1", 1);
+    // Oclgrind miscomputes the narrow integers, such as of two bits, that its optimiser makes.
+    setenv("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable", 1);
     setenv("OCLGRIND_LOG", trial.driver_log.c_str(), 1);
     target = "opencl";
   }
