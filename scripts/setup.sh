@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that Bromide needs and that are missing, and Python's packages into
 # .venv.
-# Usage: scripts/setup.sh [build|test|frameworks]
+# Usage: scripts/setup.sh [build|wheel|test|frameworks]
 #   test, the default, adds the test and lint tools; frameworks adds PyTorch and JAX too (5 GB)
 set -euo pipefail
 
@@ -10,7 +10,7 @@ build_packages=(
   libcli11-dev nlohmann-json3-dev libxxhash-dev libdlpack-dev opencl-c-headers
   libflatbuffers-dev flatbuffers-compiler
   libpng-dev libjpeg62-turbo-dev libzip-dev zlib1g-dev libsqlite3-dev libxgboost0
-  libonnx-dev libprotobuf-dev
+  libonnx-dev libprotobuf-dev python3-dev python3-venv
 )
 test_packages=(
   libgtest-dev libgmock-dev librapidcheck-dev libonnx-testdata mold
@@ -18,7 +18,6 @@ test_packages=(
   clang-19 libclang-rt-19-dev clang-format-19 clang-tidy-19 clang-tools-19
   g++-aarch64-linux-gnu g++-arm-linux-gnueabihf qemu-user
   openssh-client openssh-server
-  python3 python3-dev python3-venv
 )
 python_tools=(
   ruff==0.17.8 mypy==2.5.0 pytest==9.2.0
@@ -26,9 +25,9 @@ python_tools=(
 )
 
 case "${1:-test}" in
-  build) wanted=("${build_packages[@]}") ;;
+  build | wheel) wanted=("${build_packages[@]}") ;;
   test | frameworks) wanted=("${build_packages[@]}" "${test_packages[@]}") ;;
-  *) echo "usage: $0 [build|test|frameworks]" >&2; exit 2 ;;
+  *) echo "usage: $0 [build|wheel|test|frameworks]" >&2; exit 2 ;;
 esac
 
 install_packages() {
@@ -56,16 +55,21 @@ install_packages() {
 
 venv="$(dirname "$0")/../.venv"
 
+pip_install() {
+  [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "$@"
+}
+
 install_python_tools() {
   [ "$(cat "$venv/installed" 2>/dev/null)" != "${python_tools[*]}" ] || return 0
   echo "Installing into .venv: ${python_tools[*]}"
-  [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
-  "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "${python_tools[@]}"
+  pip_install "${python_tools[@]}"
   echo "${python_tools[*]}" >"$venv/installed"
 }
 
 install_packages
-if [ "${1:-test}" != build ]; then install_python_tools; fi
-if [ "${1:-test}" = frameworks ]; then
-  "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile torch jax
-fi
+case "${1:-test}" in
+  wheel) pip_install auditwheel==6.8.2 patchelf==0.19.3.0 ;;
+  test) install_python_tools ;;
+  frameworks) install_python_tools; pip_install torch jax ;;
+esac
