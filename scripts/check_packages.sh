@@ -55,6 +55,36 @@ check_fetch_content() {
   [ "$(find installed -type f)" = installed/bin/negative ] || fail "Bromide installs itself unasked"
 }
 
+check_wheel() {
+  quietly "$checkout/scripts/wheel.sh" "$PWD"
+  install_and_run_python ./bromide-*.whl
+}
+
+# It takes the checkout's last commit.
+check_pip_git() {
+  mkdir temporary
+  export TMPDIR=$PWD/temporary CCACHE_BASEDIR=$PWD
+  if command -v ccache >/dev/null; then export CMAKE_CXX_COMPILER_LAUNCHER=ccache; fi
+  install_and_run_python "git+file://$checkout@$(git -C "$checkout" rev-parse HEAD)"
+}
+
+install_and_run_python() {
+  unset PYTHONPATH
+  python3 -m venv venv
+  quietly venv/bin/pip install "$1"
+  cp "$checkout/examples/spotlight.pipe" .
+  venv/bin/python - <<'END'
+import bromide as br
+
+photo = br.load_image("photo.png", br.Float(32))
+spotlight = br.load("spotlight.pipe").compile(database="tuning.db")
+br.save_image(spotlight(photo), "result.png")
+print(spotlight.tune(photo, seconds=120, max_trials=2))
+END
+  expect_picture result.png
+  venv/bin/bromide run spotlight.pipe -i photo.png -o command.png --check
+}
+
 # A CMake project that compiles one pipeline just in time and another ahead of time.
 build_and_run_project() {
   cp -r "$checkout/tests/package/photo" project
