@@ -315,15 +315,18 @@ void replace_loop(Workspace& work, Term& term, const Expr& var, const Expr& valu
   const bool is_read = std::ranges::any_of(calls, [&](const Expr& call) {
     return uses(call, loop) && !work.supports.contains(call->name);
   });
-  ir::ExprMap<Expr> replaced;
-  ir::Substitution confine({{var->name, clamp(value, loop.readable.lo, loop.readable.hi)}});
-  for (const Expr& call : is_read && !loop.is_loose ? calls : Exprs{})
-    replaced[call] = confine(call);
   Exprs limits;
-  for (const bool above : {false, true}) {
+  Expr confined = value;
+  for (const bool above : {true, false}) {
     if (loop.is_loose || (!is_read && Vanishing(work, loop, above)(term.value))) continue;
-    limits.push_back(work.simplify(above ? le(value, loop.range.hi) : le(loop.range.lo, value)));
+    confined = above ? min(confined, loop.readable.hi) : max(confined, loop.readable.lo);
+    limits.insert(limits.begin(),
+                  work.simplify(above ? le(value, loop.range.hi) : le(loop.range.lo, value)));
   }
+  // Adjoints are clamped too, which keeps them from being computed where they are not needed.
+  ir::ExprMap<Expr> replaced;
+  ir::Substitution confine({{var->name, confined}});
+  for (const Expr& call : calls) replaced[call] = confine(call);
   term.map([&](const Expr& e) {
     return work.simplify(
         ir::rewrite(e, [&](const Expr& node) { return node == var ? value : node; }, replaced));

@@ -154,6 +154,10 @@ const Case kCases[] = {
 
 ir::Pipeline parsed(const std::string& source) { return text::parse(source).pipeline; }
 
+ir::Pipeline rule_named(const std::string& name) {
+  return parsed(std::ranges::find(kCases, name, &Case::name)->source);
+}
+
 bool has_scatter(const ir::Pipeline& forward) {
   for (const ir::Func& func : gradients::backward(forward, {}).pipeline.funcs) {
     for (const ir::Definition& stage : func.stages) {
@@ -268,8 +272,7 @@ TEST(Schedules, TakeAFewTimesAsLongAsTheForwardOnes) {
 }
 
 Plan backward_plan(const std::string& rule, const std::vector<std::string>& of) {
-  const ir::Pipeline forward = parsed(std::ranges::find(kCases, rule, &Case::name)->source);
-  return on_large_gpu(gradients::backward(forward, of).pipeline);
+  return on_large_gpu(gradients::backward(rule_named(rule), of).pipeline);
 }
 
 TEST(Schedules, UseTheFamilyThatSuitsTheGradient) {
@@ -321,6 +324,10 @@ TEST_P(Compiled, DISABLED_RandomPipelinesMatchTheReference) {
     check_seed(seed, [&](const ir::Pipeline& forward) {
       return matches_reference(widened(forward), kSizes, target(), seed);
     });
+}
+
+TEST_P(Compiled, ScatterMatchesTheReference) {
+  EXPECT_TRUE(matches_reference(rule_named("warp"), kSizes, target()));
 }
 
 TEST_P(Compiled, SliceMatchesTheReference) {
