@@ -144,14 +144,15 @@ std::optional<void*> Library::current_stream(int device) const {
   return reinterpret_cast<void*>(nb::cast<uintptr_t>(stream(device)));
 }
 
-Loan::Loan(nb::handle source, const std::string& name) : library(&Library::of(source)) {
+Loan::Loan(nb::handle source, const std::string& name, bool is_new)
+    : library(&Library::of(source)) {
   // Python runs pending calls only while its main thread is busy.
   if (abandoned.load(std::memory_order_relaxed) != nullptr) release_abandoned(nullptr);
   if (library->is_own) {
     array = nb::cast<const Array&>(source.attr("_array"));
     return;
   }
-  if (!library->check.is_none()) library->check(source, name);
+  if (!is_new && !library->check.is_none()) library->check(source, name);
   hold_ = std::make_shared<Hold>();
   Contents& contents = *hold_->contents;
   DLTensor tensor;

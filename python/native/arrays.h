@@ -34,8 +34,8 @@ class Loan {
  public:
   Loan() = default;
   explicit Loan(RawBuffer own) : array{std::move(own)} {}
-  /// `name` is for messages.
-  Loan(nb::handle source, const std::string& name);
+  /// `name` is for messages. An array that `is_new` has just come from its library's `empty`.
+  Loan(nb::handle source, const std::string& name, bool is_new = false);
   Loan(Loan&&) = default;
   Loan& operator=(Loan&&) = default;
   ~Loan();

@@ -195,7 +195,7 @@ void Invocation::make_output(size_t slot, const std::vector<Dimension>& shape) {
         has_c_order(shape)
             ? library.empty(like, extents, type)
             : library.empty_in_order(like, extents, type, by_axis(shape, &Dimension::stride));
-    loans_[slot] = Loan(objects_[slot], callee_.slots[slot].name);
+    loans_[slot] = Loan(objects_[slot], callee_.slots[slot].name, true);
     RawBuffer& buffer = loans_[slot].array.buffer;
     for (int d = 0; d < buffer.dimensions(); ++d) {
       if (shape[d].min != 0) buffer = buffer.translated(d, shape[d].min);

@@ -22,7 +22,7 @@ bool follows_from_inputs(const ir::Pipeline& pipeline, const Expr& e) {
 }  // namespace
 
 rt::Bundle describe_interface(const ir::Pipeline& pipeline) {
-  rt::Bundle bundle{.name = pipeline.name};
+  rt::Bundle bundle{.name = pipeline.name.empty() ? pipeline.outputs.at(0).func : pipeline.name};
   const ir::Estimates none;
   analysis::Estimator estimate(pipeline, none);
   const auto add_buffer = [&](const std::string& argument, const std::string& name, Kind kind,
