@@ -11,17 +11,26 @@ import importlib as _importlib
 import typing as _typing
 
 from . import BoundaryConditions, _core
-from ._buffer import Buffer, pinned
-from ._core import Device, TuningResult, TuningStatus, devices, load_plugin, release_unused_memory
+from ._buffer import Buffer, BufferDimension, pinned
+from ._core import (
+    Device,
+    OutputFileType,
+    TuningResult,
+    TuningStatus,
+    devices,
+    load_plugin,
+    release_unused_memory,
+)
 from ._enums import (
     DeviceAPI,
     LoopAlignStrategy,
     MemoryType,
     Partition,
     PrefetchBoundStrategy,
+    StmtOutputFormat,
     TailStrategy,
 )
-from ._expr import Expr, ExprLike, Range
+from ._expr import Expr, ExprLike, Range, Tuple
 from ._func import Func, FuncRef, LoopLevel, Stage, evaluate, funcs, lambda_func
 from ._functions import (
     abs,
@@ -128,11 +137,25 @@ from ._functions import (
     widening_shift_right,
     widening_sub,
 )
+from ._generator_main import main
+from ._generators import (
+    Generator,
+    GeneratorContext,
+    GeneratorParam,
+    InputBuffer,
+    InputScalar,
+    OutputBuffer,
+    OutputScalar,
+    active_generator_context,
+    alias,
+    create_callable_from_generator,
+    generator,
+)
 from ._gradients import BackwardPipeline, Derivative, backward_pipeline, propagate_adjoints
 from ._image_param import ImageParam
 from ._images import load_image, save_image
 from ._network import Network
-from ._params import OutputImageParam, Param
+from ._params import Dimension, OutputImageParam, Param
 from ._pipeline import Pipeline, load
 from ._program import Pending, Program, ProgramParameter, Timing
 from ._records import export_records, import_records
@@ -170,43 +193,42 @@ Callable = Program
 # fmt: off
 __all__ = [
     "AutoSchedulerResults", "AutoschedulerParams", "BFloat", "BackwardPipeline", "Bool",
-    "BoundaryConditions", "BromideWarning", "Buffer", "Callable", "CompileError", "Derivative",
-    "Device", "DeviceAPI", "Error", "Expr", "ExprLike", "FileError", "Float", "Func", "FuncRef",
-    "HalideError", "ImageParam", "Int", "InternalError", "LoopAlignStrategy", "LoopLevel",
-    "MemoryType", "Network", "OutOfMemory", "OutputImageParam", "Param", "Partition", "Pending",
-    "Pipeline", "PrefetchBoundStrategy", "Program", "ProgramParameter", "RDom", "RVar", "Range",
-    "RunError", "Schedule", "Stage", "TailStrategy", "Target", "TargetArch", "TargetFeature",
-    "TargetOS", "Timing", "TuningResult", "TuningStatus", "Type", "TypeCode", "UInt", "Var", "_",
-    "_0", "_1", "_2", "_3", "_4", "_5", "_6", "_7", "_8", "_9", "abs", "absd", "acos", "acosh",
-    "argmax", "argmin", "asin", "asinh", "atan", "atan2", "atanh", "backward_pipeline", "bf16",
-    "bf16_sat", "cast", "ceil", "clamp", "cos", "cosh", "count_leading_zeros",
-    "count_trailing_zeros", "devices", "div_round_to_zero", "erf", "evaluate", "exp",
+    "BoundaryConditions", "BromideWarning", "Buffer", "BufferDimension", "Callable", "CompileError",
+    "Derivative", "Device", "DeviceAPI", "Dimension", "Error", "Expr", "ExprLike", "FileError",
+    "Float", "Func", "FuncRef", "Generator", "GeneratorContext", "GeneratorParam", "HalideError",
+    "ImageParam", "InputBuffer", "InputScalar", "Int", "InternalError", "LoopAlignStrategy",
+    "LoopLevel", "MemoryType", "Network", "OutOfMemory", "OutputBuffer", "OutputFileType",
+    "OutputImageParam", "OutputScalar", "Param", "Partition", "Pending", "Pipeline",
+    "PrefetchBoundStrategy", "Program", "ProgramParameter", "RDom", "RVar", "Range", "RunError",
+    "Schedule", "Stage", "StmtOutputFormat", "TailStrategy", "Target", "TargetArch",
+    "TargetFeature", "TargetOS", "Timing", "TuningResult", "TuningStatus", "Tuple", "Type",
+    "TypeCode", "UInt", "Var", "_", "_0", "_1", "_2", "_3", "_4", "_5", "_6", "_7", "_8", "_9",
+    "abs", "absd", "acos", "acosh", "active_generator_context", "alias", "argmax", "argmin", "asin",
+    "asinh", "atan", "atan2", "atanh", "backward_pipeline", "bf16", "bf16_sat", "cast", "ceil",
+    "clamp", "cos", "cosh", "count_leading_zeros", "count_trailing_zeros",
+    "create_callable_from_generator", "devices", "div_round_to_zero", "erf", "evaluate", "exp",
     "export_records", "f16", "f16_sat", "f32", "f32_sat", "f64", "f64_sat", "fast_cos", "fast_exp",
     "fast_inverse", "fast_inverse_sqrt", "fast_log", "fast_pow", "fast_sin", "floor", "fract",
-    "funcs", "get_host_target", "get_jit_target_from_environment", "get_target_from_environment",
-    "halving_add", "halving_sub", "host_supports_target_device", "hypot", "i16", "i16_sat", "i32",
-    "i32_sat", "i64", "i64_sat", "i8", "i8_sat", "import_records", "is_finite", "is_inf", "is_nan",
-    "lambda_func", "lerp", "likely", "likely_if_innermost", "load", "load_image", "load_plugin",
-    "log", "logical_not", "max", "maximum", "memoize_tag", "min", "minimum", "mod_round_to_zero",
-    "mul_shift_right", "mux", "pinned", "popcount", "pow", "print", "print_when", "product",
-    "propagate_adjoints", "random_float", "random_int", "random_uint", "reinterpret",
-    "release_unused_memory", "require", "round", "rounding_halving_add", "rounding_mul_shift_right",
-    "rounding_shift_right", "saturating_add", "saturating_cast", "saturating_sub", "save_image",
-    "select", "set_memory_limit", "sin", "sinh", "sqrt", "strict_float", "sum", "tan", "tanh",
-    "trace", "trunc", "u16", "u16_sat", "u32", "u32_sat", "u64", "u64_sat", "u8", "u8_sat", "undef",
-    "unsafe_promise_clamped", "vars", "widen_right_add", "widen_right_mul", "widen_right_sub",
-    "widening_add", "widening_mul", "widening_shift_left", "widening_shift_right", "widening_sub",
+    "funcs", "generator", "get_host_target", "get_jit_target_from_environment",
+    "get_target_from_environment", "halving_add", "halving_sub", "host_supports_target_device",
+    "hypot", "i16", "i16_sat", "i32", "i32_sat", "i64", "i64_sat", "i8", "i8_sat", "import_records",
+    "is_finite", "is_inf", "is_nan", "lambda_func", "lerp", "likely", "likely_if_innermost", "load",
+    "load_image", "load_plugin", "log", "logical_not", "main", "max", "maximum", "memoize_tag",
+    "min", "minimum", "mod_round_to_zero", "mul_shift_right", "mux", "pinned", "popcount", "pow",
+    "print", "print_when", "product", "propagate_adjoints", "random_float", "random_int",
+    "random_uint", "reinterpret", "release_unused_memory", "require", "round",
+    "rounding_halving_add", "rounding_mul_shift_right", "rounding_shift_right", "saturating_add",
+    "saturating_cast", "saturating_sub", "save_image", "select", "set_memory_limit", "sin", "sinh",
+    "sqrt", "strict_float", "sum", "tan", "tanh", "trace", "trunc", "u16", "u16_sat", "u32",
+    "u32_sat", "u64", "u64_sat", "u8", "u8_sat", "undef", "unsafe_promise_clamped", "vars",
+    "widen_right_add", "widen_right_mul", "widen_right_sub", "widening_add", "widening_mul",
+    "widening_shift_left", "widening_shift_right", "widening_sub",
 ]
 # fmt: on
-
-_GENERATOR_NAMES = ("generator", "Generator", "GeneratorParam", "InputBuffer", "OutputBuffer")
 
 if not _typing.TYPE_CHECKING:
 
     def __getattr__(name: str) -> _typing.Any:
         if name in ("cluster", "torch"):
             return _importlib.import_module(f"{__name__}.{name}")
-        cure = ""
-        if name in _GENERATOR_NAMES:
-            cure = ". Generators are for C++; in Python, write a function that returns a Pipeline"
-        raise AttributeError(f"module 'bromide' has no attribute {name!r}{cure}")
+        raise AttributeError(f"module 'bromide' has no attribute {name!r}")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -131,6 +132,12 @@ class Buffer:
     def number_of_elements(self) -> int:
         return int(np.prod([dim.extent() for dim in self._dims()], dtype=np.int64))
 
+    def size_in_bytes(self) -> int:
+        return self._array.size_in_bytes()
+
+    def same_as(self, other: Buffer) -> bool:
+        return self._array.same_as(other._array)
+
     def contains(self, point: Sequence[int]) -> bool:
         spans = zip(point, self._dims(), strict=True)
         return all(dim.min() <= at <= dim.max() for at, dim in spans)
@@ -217,6 +224,12 @@ class Buffer:
     def fill(self, value: float) -> None:
         np.asarray(self)[...] = value
 
+    def for_each_element(self, visit: Callable[[list[int]], object]) -> None:
+        """Calls it with each point, first dimension fastest."""
+        spans = [range(dim.min(), dim.max() + 1) for dim in reversed(self._dims())]
+        for point in itertools.product(*spans):
+            visit(list(reversed(point)))
+
     def all_equal(self, value: float) -> bool:
         return bool((np.asarray(self) == value).all())
 
@@ -240,6 +253,9 @@ class Buffer:
 
     def device_free(self) -> None:
         self._array.device_free()
+
+    def has_device_allocation(self) -> bool:
+        return self._array.has_device_allocation()
 
     def host_dirty(self) -> bool:
         return self._array.host_dirty()

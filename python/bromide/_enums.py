@@ -60,3 +60,8 @@ class PrefetchBoundStrategy(enum.Enum):
     Clamp = enum.auto()
     GuardWithIf = enum.auto()
     NonFaulting = enum.auto()
+
+
+class StmtOutputFormat(enum.Enum):
+    Text = enum.auto()
+    HTML = enum.auto()

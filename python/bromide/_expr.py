@@ -162,6 +162,11 @@ class Expr(Value):
         return f"<bromide.Expr {self.type().name}: {self}>" if self.defined() else "Expr()"
 
 
+def Tuple(*values: Any) -> tuple[Expr, ...]:
+    """Halide's spelling of a tuple of expressions."""
+    return tuple(map(Expr, elements(values[0] if len(values) == 1 else values)))
+
+
 class Range(NamedTuple):
     min: ExprLike | None
     extent: ExprLike | None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, Self, TypeVar
@@ -14,7 +15,7 @@ from ._params import OutputImageParam
 from ._runnable import Runnable
 from ._types import Type, name_of
 from ._variables import Loop, RDom, RVar, Var, _
-from .errors import CompileError
+from .errors import BromideWarning, CompileError
 
 _Item = TypeVar("_Item")
 
@@ -434,6 +435,15 @@ class Func(LoopDirectives, Runnable):
 
     def copy_to_host(self) -> Self:
         return self
+
+    def add_trace_tag(self, trace_tag: str) -> Self:
+        return self
+
+    def trace_loads(self) -> Self:
+        warnings.warn("Bromide traces no values; use print_when.", BromideWarning, stacklevel=2)
+        return self
+
+    trace_stores = trace_realizations = trace_loads
 
 
 def _handles(consumers: Func | Sequence[Func]) -> list[_core.Func]:

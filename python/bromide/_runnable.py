@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -12,6 +12,8 @@ import numpy as np
 
 from . import _core
 from ._buffer import Buffer, array_of, writable
+from ._core import OutputFileType
+from ._enums import StmtOutputFormat
 from ._params import Argument, Param
 from ._program import Program
 from ._schedule import Schedule
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Arguments: TypeAlias = Sequence[Argument | Buffer]
+Targets: TypeAlias = TargetLike | Sequence[Target | str]
 Precision: TypeAlias = Literal["strict", "default", "tf32", "f16"]
 # "fill", "auto", "written", a `.sched` file, or a Schedule.
 Scheduling: TypeAlias = Schedule | FilePath | None
@@ -127,7 +130,7 @@ class Runnable:
     def compile_to_bundle(
         self,
         path: FilePath,
-        target: TargetLike | Sequence[Target | str] = None,
+        target: Targets = None,
         *,
         arguments: Arguments | None = None,
         schedule: Scheduling = None,
@@ -139,15 +142,67 @@ class Runnable:
         source.write_bundle(path, _targets(target))
         _core.issue_warnings()
 
-    def compile_to_static_library(
-        self, prefix: FilePath, arguments: Arguments, fn_name: str = "", target: TargetLike = "host"
+    def compile_to(
+        self,
+        outputs: Mapping[OutputFileType, FilePath],
+        arguments: Arguments,
+        fn_name: str = "",
+        target: Targets = None,
     ) -> None:
-        """PREFIX.a and PREFIX.h, for a C function that takes `halide_buffer_t` pointers."""
+        """Writes all these files or none. A library's function takes `halide_buffer_t` pointers.
+
+        Here and below, as in Halide, the default target is HL_TARGET, or else the host's CPU.
+        """
+        targets = [_core.halide_target()] if target is None else _targets(target)
+        self._pipeline.write_module(_parameters(arguments), fn_name, targets, outputs)
+
+    def _compile_with_header(
+        self, prefix: FilePath, extension: str, arguments: Arguments, name: str, target: Targets
+    ) -> None:
         stem = os.fspath(prefix)
-        function = fn_name or _core.c_identifier(PurePath(stem).name)
-        self._pipeline.write_library(
-            _parameters(arguments), function, _targets(target), f"{stem}.a", f"{stem}.h"
-        )
+        files = {
+            OutputFileType.static_library: stem + extension,
+            OutputFileType.c_header: f"{stem}.h",
+        }
+        self.compile_to(files, arguments, name or _core.c_identifier(PurePath(stem).name), target)
+
+    def compile_to_static_library(
+        self, prefix: FilePath, arguments: Arguments, fn_name: str = "", target: Targets = None
+    ) -> None:
+        """PREFIX.a and PREFIX.h."""
+        self._compile_with_header(prefix, ".a", arguments, fn_name, target)
+
+    def compile_to_multitarget_static_library(
+        self, prefix: FilePath, arguments: Arguments, targets: Targets
+    ) -> None:
+        self._compile_with_header(prefix, ".a", arguments, "", targets)
+
+    def compile_to_file(
+        self, prefix: FilePath, arguments: Arguments, fn_name: str = "", target: Targets = None
+    ) -> None:
+        """PREFIX.o and PREFIX.h."""
+        self._compile_with_header(prefix, ".o", arguments, fn_name, target)
+
+    def compile_to_object(
+        self, filename: FilePath, arguments: Arguments, fn_name: str = "", target: Targets = None
+    ) -> None:
+        self.compile_to({OutputFileType.object: filename}, arguments, fn_name, target)
+
+    def compile_to_header(
+        self, filename: FilePath, arguments: Arguments, fn_name: str = "", target: Targets = None
+    ) -> None:
+        self.compile_to({OutputFileType.c_header: filename}, arguments, fn_name, target)
+
+    def compile_to_lowered_stmt(
+        self,
+        filename: FilePath,
+        arguments: Arguments = (),
+        fmt: StmtOutputFormat = StmtOutputFormat.Text,
+        target: Targets = None,
+    ) -> None:
+        """The source of the kernels."""
+        kind = OutputFileType.stmt_html if fmt is StmtOutputFormat.HTML else OutputFileType.stmt
+        self.compile_to({kind: filename}, arguments or self.infer_arguments(), "", target)
 
     def realize(self, outputs: Any = (), target: TargetLike = None) -> Any:
         """Given sizes, x first: a new Buffer, or a tuple of them. Given arrays: it fills them."""
@@ -164,6 +219,9 @@ class Runnable:
     def compile_jit(self, target: TargetLike = None) -> None:
         """Compiles for `realize`, whose default the target becomes."""
         self._pipeline.compile_jit(_as_given(target))
+
+    def invalidate_cache(self) -> None:
+        """Never needed: a change of the pipeline or its schedule is noticed."""
 
     def infer_arguments(self) -> list[ImageParam | Param]:
         """Buffers first, each kind by name."""
@@ -198,7 +256,7 @@ class Runnable:
         self._pipeline.save(path)
 
 
-def _targets(given: TargetLike | Sequence[Target | str]) -> list[_core.Target]:
+def _targets(given: Targets) -> list[_core.Target]:
     if given is None or isinstance(given, str | Target):
         return [target_of(given)]
     if not given:

@@ -30,6 +30,12 @@ class Var(Value):
     def name(self) -> str:
         return self._name
 
+    def is_implicit(self) -> bool:
+        return self._name[:1] == "_" and self._name[1:].isdigit()
+
+    def is_placeholder(self) -> bool:
+        return self._name == "_"
+
     def same_as(self, other: Var) -> bool:
         return self._name == other._name
 

@@ -93,6 +93,10 @@ void bind_buffers(nb::module_& module) {
           "device_sync", [](const Array& array) { array.buffer.device_sync(); }, WithoutGil())
       .def(
           "device_free", [](const Array& array) { array.buffer.device_free(); }, WithoutGil())
+      .def("same_as", [](const Array& a, const Array& b) { return a.buffer.same_as(b.buffer); })
+      .def("size_in_bytes", [](const Array& array) { return array.buffer.size_in_bytes(); })
+      .def("has_device_allocation",
+           [](const Array& array) { return array.buffer.has_device_allocation(); })
       .def("host_dirty", [](const Array& array) { return array.buffer.host_dirty(); })
       .def("device_dirty", [](const Array& array) { return array.buffer.device_dirty(); });
   module.def(

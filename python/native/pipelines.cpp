@@ -69,16 +69,26 @@ void compile_jit(const Pipeline& pipeline, const Target& target) {
   pipeline.compile_jit(target);
 }
 
-void write_library(const Pipeline& pipeline, const Parameters& arguments,
-                   const std::string& function, const std::vector<Target>& targets,
-                   const Path& archive, const Path& header) {
+void write_module(const Pipeline& pipeline, const Parameters& arguments,
+                  const std::string& function, const std::vector<Target>& targets,
+                  const std::map<OutputFileType, Path>& paths) {
   const Module module = pipeline.compile_to_module(as_arguments(arguments), function, targets);
+  std::map<OutputFileType, std::string> files;
+  for (const auto& [kind, path] : paths) files[kind] = path.text;
   const nb::gil_scoped_release released;
-  module.compile(
-      {{OutputFileType::static_library, archive.text}, {OutputFileType::c_header, header.text}});
+  module.compile(files);
 }
 
 void bind_pipeline(nb::module_& module) {
+  nb::enum_<OutputFileType>(module, "OutputFileType")
+      .value("static_library", OutputFileType::static_library)
+      .value("object", OutputFileType::object)
+      .value("c_header", OutputFileType::c_header)
+      .value("bundle", OutputFileType::bundle)
+      .value("pipe", OutputFileType::pipe)
+      .value("schedule", OutputFileType::schedule)
+      .value("stmt", OutputFileType::stmt)
+      .value("stmt_html", OutputFileType::stmt_html);
   nb::class_<Pipeline>(module, "Pipeline")
       .def(nb::init<const std::vector<Func>&>())
       .def_static("load", &load)
@@ -109,7 +119,7 @@ void bind_pipeline(nb::module_& module) {
               const Options& options) -> std::string {
              return self.apply_autoscheduler(target, {name, options});
            })
-      .def("write_library", &write_library)
+      .def("write_module", &write_module)
       .def("print_loop_nest", [](const Pipeline& self) { self.print_loop_nest(); })
       .def("text", [](const Pipeline& self) { return self.to_text(); })
       .def("save", [](const Pipeline& self, const Path& path) { self.save(path.text); });

@@ -134,7 +134,7 @@ void bind_programs(nb::module_& module) {
   nb::class_<Started>(module, "Started")
       .def("done", [](const Started& started) { return started.event.done(); })
       .def("finish", &finish);
-  nb::class_<tune::Task>(module, "Task");
+  const nb::class_<tune::Task> opaque(module, "Task");
   nb::class_<Callee>(module, "Callee")
       .def(nb::init<Source, const Target&>())
       .def("__init__", &load)

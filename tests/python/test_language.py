@@ -211,7 +211,6 @@ def test_gradients_are_funcs():
         (lambda: br.ImageParam(br.UInt(8), 1).dim(3), br.CompileError, "dimension"),
         (lambda: br.Buffer()[x], br.Error, "undefined"),
         (lambda: br.Target("cuba"), br.CompileError, "cuba"),
-        (lambda: br.generator, AttributeError, "function that returns a Pipeline"),
     ],
 )
 def test_mistakes_are_named(mistake, error, words):

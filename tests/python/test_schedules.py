@@ -57,6 +57,7 @@ def test_an_illegal_schedule_is_refused_with_its_reason():
     np.testing.assert_array_equal(out.compile(schedule="auto")(DATA), EXPECTED)
 
 
+@pytest.mark.filterwarnings("ignore::bromide.BromideWarning")
 def test_any_arguments_to_any_directive_give_a_result_or_an_error():
     draw = random.Random(1)
     shown = 0
