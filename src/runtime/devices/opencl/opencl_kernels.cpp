@@ -195,6 +195,10 @@ void require_unmapped(const Memory* memory) {
 
 std::unique_ptr<Module> build_module(cl_context context, const DeviceInfo& device, const Code& code,
                                      bool strict_float) {
+  // Oclgrind damages its programs if it builds two at once.
+  static std::mutex one_at_a_time;
+  std::unique_lock lock(one_at_a_time, std::defer_lock);
+  if (device.name.starts_with("Oclgrind")) lock.lock();
   return std::make_unique<ClModule>(context, device, code, strict_float);
 }
 
