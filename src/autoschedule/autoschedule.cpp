@@ -28,6 +28,7 @@ using ir::Op;
 struct Attempt {
   Result result;
   VolumeLoops last_alternative = VolumeLoops::Expanded;
+  double largest_intermediate = 0;  // in bytes
 
   double microseconds() const {
     double total = 0;
@@ -51,35 +52,54 @@ Attempt attempt(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const 
                                              : cpu_cost_model(graph, options.device);
   KernelPlanner planner(graph, *model, options.variation);
   const bool may_stage = !options.device.is_gpu() || options.device.max_shared_bytes > 0;
-  write_kernels(draft, graph, search_fusion(graph, planner, draft.choices, may_stage), planner);
+  const Places places = search_fusion(graph, planner, draft.choices, may_stage);
+  write_kernels(draft, graph, places, planner);
+  double largest = 0;
+  for (size_t id = 0; id < graph.size(); ++id) {
+    if (places[id] == Place::Root && graph[id].kind != Node::Kind::Buffer && !graph[id].is_output)
+      largest = std::max(largest, graph[id].bytes());
+  }
   choose_textures(draft, pipeline, pinned);
   return {{.schedule = draft.directives(),
            .kernels = std::move(draft.forecasts),
            .decisions = std::move(draft.choices.made)},
-          last_alternative};
+          last_alternative,
+          largest};
 }
 
-Result schedule_variant(const ir::Pipeline& pipeline, const ir::Schedule& pinned,
-                        const Options& given, analysis::Estimator& estimate) {
+Attempt best_attempt(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const Options& given,
+                     analysis::Estimator& estimate, bool needs_staging) {
   Choices habits(given.advisor);
-  const Options options = with_mobile_habits(given, pipeline, habits);
+  const Options options = with_mobile_habits(given, pipeline, needs_staging, habits);
   const Question question{
       .kind = "volume_loops", .structure = structure_of(pipeline), .knobs = {"on"}};
   Choices choices(options.advisor);
   VolumeLoops last = VolumeLoops::Exchanged;
-  Result result = *choices.pick<Result>(question, [&](Menu<Result>& menu) {
+  Attempt best = *choices.pick<Attempt>(question, [&](Menu<Attempt>& menu) {
     for (int kind = 0; kind <= static_cast<int>(last); ++kind) {
       if (!menu.wants({kind})) continue;
       const Attempt tried =
           attempt(pipeline, pinned, options, estimate, static_cast<VolumeLoops>(kind));
       last = tried.last_alternative;
-      menu.add({kind}, tried.microseconds(), tried.result);
+      menu.add({kind}, tried.microseconds(), tried);
     }
   });
-  if (last != VolumeLoops::Expanded)
-    result.decisions.insert(result.decisions.begin(), choices.made[0]);
-  result.decisions.insert(result.decisions.begin(), habits.made.begin(), habits.made.end());
-  return result;
+  std::vector<Decision>& decisions = best.result.decisions;
+  if (last != VolumeLoops::Expanded) decisions.insert(decisions.begin(), choices.made[0]);
+  decisions.insert(decisions.begin(), habits.made.begin(), habits.made.end());
+  return best;
+}
+
+Result schedule_variant(const ir::Pipeline& pipeline, const ir::Schedule& pinned,
+                        const Options& options, analysis::Estimator& estimate) {
+  Attempt best = best_attempt(pipeline, pinned, options, estimate, false);
+  // Staging seldom pays on a phone, but its memory runs out before its time does.
+  if (options.device.mobile != ir::MobileGpu::None &&
+      best.largest_intermediate > kBytesThatAPhoneSpares) {
+    Attempt staged = best_attempt(pipeline, pinned, options, estimate, true);
+    if (staged.largest_intermediate < best.largest_intermediate) best = std::move(staged);
+  }
+  return std::move(best.result);
 }
 
 // The parameters that set the length of a loop or the extent of a scatter, and whose usual value is

@@ -5,6 +5,7 @@
 #include "autoschedule/gpu_counts.h"
 #include "autoschedule/gpu_facts.h"
 #include "autoschedule/gpu_timing.h"
+#include "autoschedule/mobile.h"
 
 namespace bromide::autoschedule {
 namespace {
@@ -133,6 +134,9 @@ class GpuCostModel final : public CostModel {
     Prediction time = predict(usage, device_);
     if (device_.thread_registers > 0 && usage.registers > device_.thread_registers)
       time.microseconds *= 1 + (usage.registers - device_.thread_registers) / kSpillsPerDoubling;
+    const Node& root = graph_[phases.back().node];
+    if (device_.mobile != ir::MobileGpu::None && !root.is_output)
+      time.microseconds *= std::max(1.0, root.bytes() / kBytesThatAPhoneSpares);
     return time;
   }
 

@@ -7,13 +7,14 @@
 
 namespace bromide::autoschedule {
 
-Options with_mobile_habits(Options options, const ir::Pipeline& pipeline, Choices& choices) {
+Options with_mobile_habits(Options options, const ir::Pipeline& pipeline, bool needs_staging,
+                           Choices& choices) {
   ir::DeviceProfile& device = options.device;
   if (device.mobile == ir::MobileGpu::None) return options;
   const Values set =
       choices.turn({.kind = "mobile", .structure = structure_of(pipeline)},
                    {{"threads", device.mobile == ir::MobileGpu::Adreno ? 128 : 64, {64, 128, 256}},
-                    {"staging", 0, {1}},
+                    {"staging", needs_staging ? 1 : 0, {0, 1}},
                     {"registers", device.thread_registers, {48, 64, 96, 128}}});
   device.max_block_threads = std::min(device.max_block_threads, static_cast<int>(set[0]));
   if (set[1] == 0) device.max_shared_bytes = 0;

@@ -9,9 +9,13 @@ namespace bromide::autoschedule {
 class Choices;
 class Draft;
 
+/// For one intermediate. It is also the most that an image of 16,384 rows shows.
+inline constexpr double kBytesThatAPhoneSpares = 256 << 20;
+
 /// The options with the share of a phone's GPU that is worth using: small blocks, and no staging in
-/// local memory. Other devices keep theirs.
-Options with_mobile_habits(Options options, const ir::Pipeline& pipeline, Choices& choices);
+/// local memory unless it `needs_staging`. Other devices keep theirs.
+Options with_mobile_habits(Options options, const ir::Pipeline& pipeline, bool needs_staging,
+                           Choices& choices);
 
 /// Once all Funcs are placed: says which buffers the kernels read as textures. `original` is the
 /// pipeline before any rewrite. What `pinned` mentions stays as it is.
