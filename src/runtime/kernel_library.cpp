@@ -17,6 +17,9 @@ namespace {
 
 std::atomic<UnitCompiler> unit_compiler{nullptr};
 
+// A phone's compiler can take as long to give up as to succeed, so pre-compiled programs note that.
+constexpr std::string_view kRefused = "BROMIDE REFUSED\n";
+
 Fitness::Level level_of(const Code& code) {
   return code.kind == Code::Kind::Binary ? Fitness::Binary
          : code.kind == Code::Kind::Ptx  ? Fitness::Ptx
@@ -336,7 +339,10 @@ std::vector<std::string> KernelLibrary::binaries() {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> all(units_.size());
   run_in_parallel(all.size(), [&](size_t i) {
-    all[i] = units_[i].module ? units_[i].module->binary() : units_[i].offered;
+    const LoadedUnit& unit = units_[i];
+    all[i] = unit.module            ? unit.module->binary()
+             : unit.failure.empty() ? unit.offered
+                                    : concat(kRefused, unit.failure);
   });
   return all;
 }
@@ -344,7 +350,12 @@ std::vector<std::string> KernelLibrary::binaries() {
 void KernelLibrary::offer_binaries(std::vector<std::string> binaries) {
   const std::lock_guard lock(mutex_);
   for (size_t i = 0; i < units_.size(); ++i) {
-    if (!units_[i].module) units_[i].offered = std::move(binaries[i]);
+    if (units_[i].module) continue;
+    if (binaries[i].starts_with(kRefused)) {
+      units_[i].failure = binaries[i].substr(kRefused.size());
+    } else {
+      units_[i].offered = std::move(binaries[i]);
+    }
   }
 }
 

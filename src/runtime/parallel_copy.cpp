@@ -12,12 +12,12 @@ namespace bromide::rt {
 namespace {
 
 constexpr int64_t kPartBytes = 64 << 10, kLongRun = 1024;
-constexpr size_t kCacheLine = 64;
 
 /// The C library does this only for copies larger than the cache, which a thread's share is not.
 void stream_run(char* to, const char* from, size_t bytes) {
   size_t at = 0;
 #ifdef __SSE2__
+  constexpr size_t kCacheLine = 64;
   at = -reinterpret_cast<uintptr_t>(to) % kCacheLine;
   std::memcpy(to, from, at);
   for (const size_t end = at + (bytes - at) / kCacheLine * kCacheLine; at < end;

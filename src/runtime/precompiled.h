@@ -3,7 +3,8 @@
 //   "BROMPRE" and the version, "1"
 //   the hash of all that follows
 //   fields, each a length and that many bytes: the device's identity, a digest of the target's
-//   sources, and each unit's binary, which may be empty
+//   sources, and each unit's binary, which may be empty, or else "BROMIDE REFUSED\n" and why the
+//   device's compiler cannot build the unit
 #pragma once
 
 #include <string>

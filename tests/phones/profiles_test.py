@@ -29,6 +29,11 @@ class Profiles(harness.Case):
         self.assertNotIn("__local", source)
         self.assertLessEqual(max(map(int, re.findall(r"work_group_size\((\d+)", source))), 64)
 
+    def test_staging_beats_an_intermediate_that_a_phone_has_no_room_for(self):
+        schedule = self.kernels_of("nl_means")
+        self.assertIn("down.compute_at(", schedule)
+        self.assertNotIn("down.compute_root", schedule)
+
     def test_a_layer_is_blocked_in_scalar_registers_with_vector_loads_and_dot(self):
         source = self.kernels_of("conv_layer")
         self.assertNotIn("__local", source)
@@ -65,6 +70,12 @@ class Profiles(harness.Case):
                 self.assertEqual(set(self.launches("group")), {32})
         self.assertEqual(self.run_and_check(BROMIDE_CONSERVATIVE=1), "")
         self.assertEqual(set(self.launches("group")), {32})
+
+        # Pre-compiled programs spare the compiler a second failure.
+        for _ in range(2):
+            said = self.run_and_check("--pre-compiled=programs", PHONE_REFUSES="size(64")
+            self.assertIn("conservative variant", said)
+        self.assertNotIn("build", self.log)
 
         said = self.call(RUNNER, "--model=a.bundle", status=1, PHONE_REFUSES="__kernel")
         self.assertIn("could not build its kernels", said)
