@@ -163,7 +163,7 @@ ir::MobileGpu mobile_gpu(const Machine& machine) {
                                                                           : ir::MobileGpu::None;
 }
 
-/// Mali's registers are in Arm's guide; see docs/phones.md. The rest are round guesses at a
+/// Mali's registers are from Arm's guide; see docs/phones.md. The rest are round guesses at a
 /// mid-range phone, and the same for every one, so that a bundle is scheduled as it was tuned.
 void describe_mobile(ir::DeviceProfile& profile) {
   profile.thread_registers = profile.mobile == ir::MobileGpu::Adreno ? 96 : 64;

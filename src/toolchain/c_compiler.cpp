@@ -28,7 +28,8 @@ class CCompiler : public KernelCompiler {
     }
     if (target.arch == Target::ARM && target.bits == 32) {
       flags_.emplace_back(target.has_feature(Target::NoNEON) ? "-mfpu=vfpv3-d16" : "-mfpu=neon");
-      if (!target.has_feature(Target::NoNEON) && command_[0].find("gcc") != std::string::npos)
+      const bool is_clang = join(command_, " ").find("clang") != std::string::npos;
+      if (!target.has_feature(Target::NoNEON) && !is_clang)
         fast_flags_ = split_command(kNeonFloatFlags);
     }
     if (target.os == Target::Android) flags_.emplace_back("-Wl,-z,max-page-size=16384");
