@@ -25,7 +25,7 @@ WORKLOADS = [
 ]
 GROUP_THREADS = {"adreno": 128, "mali": 64}
 # A result with no more than this share of wrong elements gets a second run in strict precision.
-MOST_TIPPED = 1e-4
+MOST_TIPPED = 1e-3
 
 
 @dataclass

@@ -48,7 +48,7 @@ void compile_pipeline(const Request& request) {
     throw UsageError(concat("--emit is bundle, source, library or app, not '", request.emit, "'."));
   }
   if (!request.function.empty() && request.emit != "library" && request.emit != "app") {
-    throw UsageError("--function names a library's entry point. Add --emit library.");
+    throw UsageError("--function names a library's entry point. Add --emit library or app.");
   }
   if (file_exists(request.output) && real_path(request.output) == real_path(request.pipeline)) {
     throw UsageError(

@@ -42,7 +42,8 @@ constexpr const char* kCompileFooter = R"(No GPU is needed.
 Examples:
   bromide compile blur.pipe --target cuda --target opencl --target cpu -o blur.bundle
   bromide compile blur.pipe --target host-cuda-cuda_capability_90 --emit source -o kernels
-  bromide compile blur.pipe --emit library --function blur -o generated)";
+  bromide compile blur.pipe --emit library --function blur -o generated
+  bromide compile blur.pipe --target arm-64-android-opencl --emit app -o generated)";
 
 constexpr const char* kBackwardFooter =
     R"(It takes the pipeline's inputs and parameters, and an adjoint d_NAME for each float output. Its
