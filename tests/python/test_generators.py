@@ -41,8 +41,10 @@ class Twice:
 
     def generate(g):
         g.add_requirement(g.image.width() > 2, ["too narrow:", g.image.width()])
-        once = Scale.call(1, g.image)
-        g.output = Scale.call(image=once, offset=0, generator_params={"factor": 10})
+        once = Scale.call(1, g.image, generator_params={"image.type": hl.UInt(8)})
+        g.output = Scale.call(
+            image=once, offset=0, generator_params={"factor": 10, "image.type": hl.Int(32)}
+        )
 
 
 def test_shared_a_generator_becomes_a_callable():
@@ -54,7 +56,7 @@ def test_shared_a_generator_becomes_a_callable():
     assert total[()] == DATA.sum()
 
 
-def test_shared_generators_compose():
+def test_generators_compose_through_funcs():
     out = np.zeros((3, 4), np.int32)
     with hl.GeneratorContext(hl.Target("host")):
         twice = Twice().compile_to_callable()
