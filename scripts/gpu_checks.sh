@@ -18,7 +18,10 @@ step_tests() {
 step_python() { python3 -m pytest -q tests/python; }
 step_calls() { python3 bench/python/time_calls.py; }
 step_gradients() { BROMIDE=$bin/bromide bench/gradients.sh cuda; }
-step_phones() { scripts/mobile_workloads.py --bromide "$bin/bromide"; }
+step_phones() {
+  scripts/mobile_workloads.py --bromide "$bin/bromide" &&
+    scripts/mobile_workloads.py --bromide "$bin/bromide" --workloads resnet18 --precision f16
+}
 step_sanitize() { bench/sanitize.py --bromide "$bin/bromide"; }
 step_written() { random_cases written; }
 step_automatic() { random_cases automatic; }
