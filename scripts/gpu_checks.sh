@@ -6,12 +6,13 @@
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 build=build/dev
-test_programs=(cases lower overlap runtime)
+test_programs=(cases gradients lower overlap runtime)
 
 step_tests() {
   local name status=0
   for name in "${test_programs[@]}"; do
-    "$bin/test_$name" --gtest_brief=1 --gtest_filter='-*standin*:*/cpu*' || status=1
+    BROMIDE_SLOW_TESTS=1 "$bin/test_$name" --gtest_brief=1 \
+      --gtest_filter='-*standin*:*/cpu*:*Differences*' || status=1
   done
   return $status
 }

@@ -13,10 +13,14 @@
 #include "standin/targets.h"
 #include "support/files.h"
 #include "support/function_ref.h"
+#include "support/process.h"
 #include "support/text.h"
 
 namespace bromide::testing {
 namespace {
+
+#define SKIP_AS_SLOW() \
+  if (environment("BROMIDE_SLOW_TESTS").empty()) GTEST_SKIP() << "it needs BROMIDE_SLOW_TESTS=1"
 
 const Sizes kSizes{{"w", 11}, {"h", 6}, {"n", 3}, {"gw", 2}, {"gh", 3}, {"sw", 5}, {"sh", 4}};
 
@@ -225,8 +229,8 @@ TEST_P(Workload, MatchesDifferences) {
   EXPECT_TRUE(matches_differences(workload(GetParam()), sizes));
 }
 
-// Tests that are too slow for every run need --gtest_also_run_disabled_tests.
-TEST(Pyramids, DISABLED_LocalLaplacianMatchesDifferences) {
+TEST(Pyramids, LocalLaplacianMatchesDifferences) {
+  SKIP_AS_SLOW();
   EXPECT_TRUE(matches_differences(workload("local_laplacian"), kSizes));
 }
 
@@ -318,7 +322,8 @@ TEST(RandomPipelines, GetLegalGpuSchedules) {
 using Compiled = OnEachTarget;
 BROMIDE_ON_EACH_TARGET(Compiled);
 
-TEST_P(Compiled, DISABLED_RandomPipelinesMatchTheReference) {
+TEST_P(Compiled, RandomPipelinesMatchTheReference) {
+  SKIP_AS_SLOW();
   const uint64_t first = 1000 * static_cast<uint64_t>(backend());
   for (uint64_t seed = first; seed < first + seeds(4); ++seed)
     check_seed(seed, [&](const ir::Pipeline& forward) {
@@ -336,12 +341,10 @@ TEST_P(Compiled, SliceMatchesTheReference) {
       matches_reference(workload("slice"), {{"w", 70}, {"h", 45}, {"gw", 3}, {"gh", 2}}, target()));
 }
 
-TEST_P(Rule, DISABLED_CompilesForTheCpu) {
-  EXPECT_TRUE(matches_reference(parsed(GetParam().source), kSizes, "cpu"));
-}
-
-TEST_P(Rule, DISABLED_CompilesForCuda) {
-  EXPECT_TRUE(matches_reference(parsed(GetParam().source), kSizes, "cuda"));
+TEST_P(Compiled, EveryRuleMatchesTheReference) {
+  SKIP_AS_SLOW();
+  for (const Case& rule : kCases)
+    EXPECT_TRUE(matches_reference(parsed(rule.source), kSizes, target())) << rule.name;
 }
 
 }  // namespace

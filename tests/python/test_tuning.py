@@ -11,10 +11,9 @@ from bromide import _measuring
 
 SOURCE = """input a: f32[w, h]
 output out[w - 2, h - 2]
-across(x, y) = a(x, y) + a(x + 1, y) + a(x + 2, y)
-out(x, y) = across(x, y) + across(x, y + 1) + across(x, y + 2)"""
+out(x, y) = a(x, y) + a(x + 1, y + 1) + a(x + 2, y + 2)"""
 DATA = np.random.default_rng(0).integers(0, 100, (300, 400)).astype(np.float32)
-EXPECTED = sum(DATA[i : i + 298, j : j + 398] for i in range(3) for j in range(3))
+EXPECTED = sum(DATA[i : i + 298, i : i + 398] for i in range(3))
 
 
 @pytest.fixture
@@ -122,3 +121,7 @@ def test_a_cluster_survives_a_killed_worker(program, database, tmp_path):
     assert result.status.trials >= 12
     assert result.status.crashed == result.status.hung == 0
     np.testing.assert_array_equal(program(DATA), EXPECTED)
+    records = [json.loads(line) for line in br.export_records(database).splitlines()]
+    tiles = [r["answer"] for r in records if r["decision"] == "tile" and not r.get("confirmed")]
+    # The pipeline has one kernel, and its untuned form is timed twice.
+    assert len(tiles) == len(set(map(str, tiles))) == result.status.trials - 1
