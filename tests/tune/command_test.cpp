@@ -121,19 +121,21 @@ TEST_F(TuneCommand, AKillLosesNoTrialAndCtrlCFinishes) {
 }
 
 TEST_F(TuneCommand, CandidatesThatCrashHangOrLieAreRecordedAndNeverWin) {
-  // The second, third and fourth distinct kernels get a fault each.
-  write_script("cc", R"sh(mkdir -p seen; id=$(cksum <"$1" | tr -d ' ')
-n=$(flock seen bash -c "[ -e seen/$id ] || ls seen | wc -l >seen/.next; [ -e seen/$id ] || mv seen/.next seen/$id; cat seen/$id")
-faults=('' 'return;' '*(volatile int*)0 = 0;' 'for (volatile int i = 1; i;) {}')
-sed -E "s/(void\* scratch\) \{)/\1 ${faults[n]}/" "$1" | cc -O1 -shared -fPIC -x c - -o "$2" -lm)sh");
-  const std::string output = succeed(
-      "BROMIDE_CPU_COMPILER=./cc bromide tune box.pipe --seconds 200 --trials 9 --trial-seconds 3");
-  const std::string lines = succeed("bromide records export");
+  // The second and third distinct kernels get the fault. A run has one kind, since a candidate of
+  // several kernels shows only its first fault.
+  write_script("cc", R"sh(seen=seen-$1; mkdir -p $seen; id=$seen/$(cksum <"$2" | tr -d ' ')
+n=$(flock $seen bash -c "[ -e $id ] || echo \$(ls $seen | wc -l) >$id; cat $id")
+declare -A faults=([wrong]='return;' [crashed]='*(volatile int*)0 = 0;' [hung]='for (volatile int i = 1; i;) {}')
+case $n in 1 | 2) fault=${faults[$1]} ;; *) fault= ;; esac
+sed -E "s/(void\* scratch\) \{)/\1 $fault/" "$2" | cc -O1 -shared -fPIC -x c - -o "$3" -lm)sh");
   for (const std::string fate : {"wrong", "crashed", "hung"}) {
-    EXPECT_HAS(output, "bromide: note: " + fate);
-    EXPECT_HAS(lines, "\"outcome\":\"" + fate);
+    const std::string faulty =
+        concat("export BROMIDE_CPU_COMPILER='./cc ", fate, "' BROMIDE_DB=", fate, ".db; ");
+    EXPECT_HAS(succeed(faulty + "bromide tune box.pipe --seconds 200 --trials 9 --trial-seconds 3"),
+               "bromide: note: " + fate);
+    EXPECT_HAS(succeed(faulty + "bromide records export"), "\"outcome\":\"" + fate);
+    succeed(faulty + "bromide bench box.pipe --check --seconds 0.01");
   }
-  succeed("BROMIDE_CPU_COMPILER=./cc bromide bench box.pipe --check --seconds 0.01");
 }
 
 TEST_F(TuneCommand, EndsInTimeWhateverHangs) {
