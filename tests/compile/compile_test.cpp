@@ -225,9 +225,10 @@ TEST(Ahead, PhonesAndGpusNeedNoHardware) {
   const std::vector<Target> targets = {Target("arm-32-android-opencl"),
                                        Target("x86-64-linux-cuda-cuda_capability_80")};
   const std::vector<OutputFile> files = emit_sources(weighted().pipeline, {}, targets);
-  ASSERT_EQ(files.size(), 10U);
+  ASSERT_EQ(files.size(), 11U);
   EXPECT_EQ(files[0].name, "weighted.opencl.planar.cl");
-  EXPECT_EQ(files[9].name, "weighted.cuda.general.cu");
+  EXPECT_EQ(files[5].name, "weighted.opencl.conservative.cl");
+  EXPECT_EQ(files[10].name, "weighted.cuda.general.cu");
   const std::string text = inspect(compile_bundle(weighted().pipeline, {}, {targets[0]})).text;
   for (const char* words :
        {"target arm-32-android-opencl", "param  offset: i32 = 1", "in interleaved"}) {
