@@ -25,7 +25,8 @@ function(random_test target seeds)
 endfunction()
 
 random_test(cpu 0:24)
-random_test(opencl 60:68)
+# PoCL 3.1 takes more than eight minutes to compile a kernel of seed 67, which has many barriers.
+random_test(opencl 60:67)
 random_test(standin 84:100)
 random_test(oclgrind 118:122)
 random_test(cuda 116:176)
