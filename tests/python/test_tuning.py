@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import threading
 import time
@@ -83,12 +84,14 @@ def log_measurements(log, fatal_call):
 
     def measure(worker, setup, trial):
         calls.append(trial[0])
+        # A trial that is given back gets a new number, so its kernels name it.
+        name = b" ".join(re.findall(rb"kernel_[0-9a-f]{16}", trial[1])).decode()
         with open(log, "a") as file:
-            print(json.dumps(["start", trial[0], os.getpid()]), file=file, flush=True)
+            print(json.dumps(["start", name, os.getpid()]), file=file, flush=True)
             if len(calls) == fatal_call:
                 os.kill(os.getpid(), signal.SIGKILL)
             reply = usual(worker, setup, trial)
-            print(json.dumps(["end", trial[0], os.getpid()]), file=file)
+            print(json.dumps(["end", name, os.getpid()]), file=file)
         return reply
 
     _measuring._core.Worker.measure = measure
@@ -112,11 +115,12 @@ def test_a_cluster_survives_a_killed_worker(program, database, tmp_path):
         result = br.cluster.tune(client, program, DATA, seconds=120, max_trials=12)
 
     events = [json.loads(line) for line in log.read_text().splitlines()]
-    started = [number for kind, number, _ in events if kind == "start"]
-    ended = [number for kind, number, _ in events if kind == "end"]
+    started = [name for kind, name, _ in events if kind == "start"]
+    ended = [name for kind, name, _ in events if kind == "end"]
     assert len({process for _, _, process in events}) == 2
     assert len(started) == len(ended) + 1
-    assert sorted(ended) == sorted(set(started))
+    assert set(ended) == set(started)
+    assert len(set(ended)) >= 10
     assert result.is_confirmed
     assert result.status.trials >= 12
     assert result.status.crashed == result.status.hung == 0

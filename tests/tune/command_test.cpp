@@ -154,7 +154,7 @@ TEST_F(TuneCommand, EndsInTimeWhateverHangs) {
 }
 
 TEST_F(TuneCommand, WorkersShareTheTrialsAndMayDisconnectOrTalkNonsense) {
-  // The first connection of each goes wrong after the setup and a trial or two.
+  // The first connection to each goes wrong after the setup and a trial or two.
   write_script("cut",
                "echo Welcome; mkdir cut.once 2>/dev/null || exec bromide-run --serve\n"
                "exec stdbuf -o0 head -c 750 < <(exec bromide-run --serve 3<&0 <&3)");
@@ -162,13 +162,17 @@ TEST_F(TuneCommand, WorkersShareTheTrialsAndMayDisconnectOrTalkNonsense) {
       "garbles",
       "mkdir garbles.once 2>/dev/null || exec bromide-run --serve\n"
       "exec 3<&0; { stdbuf -o0 head -c 750; exec yes; } < <(exec bromide-run --serve <&3)");
-  const std::string output = succeed(
-      "bromide tune box.pipe --seconds 200 --trials 12 --remote ./cut --remote ./garbles --remote "
-      "false");
-  EXPECT_HAS(output, "talks nonsense");
-  EXPECT_HAS(output, "the worker was lost: it exited");
-  EXPECT_HAS(output, "the worker `false` failed");
-  EXPECT_EQ(succeed("bromide records export").find("crashed"), std::string::npos);
+  // One fault to a run: a candidate that loses two workers is rightly blamed for it.
+  for (const auto& [worker, note] :
+       {std::pair("cut", "the worker was lost: it exited"), {"garbles", "talks nonsense"}}) {
+    const std::string database = concat(" --db ", worker, ".db");
+    const std::string output =
+        succeed(concat("bromide tune box.pipe --seconds 200 --trials 12 --remote ./", worker,
+                       " --remote ./", worker, " --remote false", database));
+    EXPECT_HAS(output, note);
+    EXPECT_HAS(output, "the worker `false` failed");
+    EXPECT_EQ(succeed("bromide records export" + database).find("crashed"), std::string::npos);
+  }
 }
 
 TEST_F(TuneCommand, ExplainsWhatItCannotDo) {
