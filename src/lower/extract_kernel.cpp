@@ -7,6 +7,7 @@
 
 #include "analysis/fold.h"
 #include "ir/build.h"
+#include "lower/hidden_literals.h"
 #include "support/text.h"
 
 namespace bromide::lower {
@@ -42,6 +43,8 @@ class Extractor {
     if (kernel.dialect == ir::Dialect::OpenCL) mark_textures();
     const Stmt body =
         ir::rewrite_stmts(launch_->body[0], [&](const Stmt& s) { return with_plain_atomic(s); });
+    if (kernel.dialect != ir::Dialect::Cpu)
+      hidden_.emplace(body, [&](const std::string& array) { return read_.contains(array); });
     kernel.body = ir::map_exprs(body, [&](const Expr& e) { return translate(e); });
     kernel.shared = program_.shared_layouts.at(launch_->name).arrays;
     for (ir::SharedArray& array : kernel.shared) array.offset_bytes = translate(array.offset_bytes);
@@ -64,6 +67,7 @@ class Extractor {
       if (ir::KernelParam* param = e.op() == Op::Load ? buffer_param(e->name) : nullptr)
         param->is_read = true;
       if (e.op() == Op::Load) note_address(e[0]);
+      if (e.op() == Op::Load) read_.insert(e->name);
       result_.kernel.strict_float = result_.kernel.strict_float || e.op() == Op::StrictFloat;
       uses_f64 = uses_f64 || e.type().element_of() == Float(64);
     });
@@ -139,15 +143,13 @@ class Extractor {
                       : "value";
       result = add_scalar(name, e);
     } else if (e.op() == Op::SaturatingCast) {
-      result = translate(analysis::expand_saturating_cast(e));
+      const Expr expanded = analysis::expand_saturating_cast(e);
+      if (hidden_) hidden_->inherit(expanded, e);
+      result = translate(expanded);
     } else {
       ir::NodeFields fields{e.op(), e.type(), {}, e->name, e->index};
-      for (const Expr& arg : e->args) fields.args.push_back(translate(arg));
-      // NVIDIA's assembler turns a clamp to the literals 0 and 1 into a form that maps NaN to 0.
-      const bool hides_one = e.op() == Op::Min && result_.kernel.dialect != ir::Dialect::Cpu;
-      for (Expr& arg : fields.args) {
-        if (hides_one && ir::as_float(arg) == 1.0) arg = passed_one(arg);
-      }
+      for (const Expr& arg : e->args)
+        fields.args.push_back(hidden_ && hidden_->hides(e, arg) ? passed(arg) : translate(arg));
       if (is_plain_division(e)) fields.index = ir::kRelaxedDivision;
       if (address_sums_.contains(e)) fields.index = ir::kNoOverflow;
       result = ir::make(std::move(fields));
@@ -155,9 +157,9 @@ class Extractor {
     return translated_[e] = result;
   }
 
-  Expr passed_one(const Expr& one) {
-    Expr& var = ones_[one];
-    if (!var) var = add_scalar("one", one);
+  Expr passed(const Expr& literal) {
+    Expr& var = literals_[literal];
+    if (!var) var = add_scalar("literal", literal);
     return var;
   }
 
@@ -180,7 +182,9 @@ class Extractor {
   std::map<std::string, size_t> buffer_positions_;
   ir::ExprSet address_sums_;
   ir::ExprMap<bool> on_host_;
-  ir::ExprMap<Expr> translated_, ones_;
+  ir::ExprMap<Expr> translated_, literals_;
+  std::optional<HiddenLiterals> hidden_;
+  std::set<std::string> read_;
   size_t hoisted_ = 0;
 };
 
