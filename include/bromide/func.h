@@ -93,6 +93,9 @@ class Func : public detail::LoopDirectives<Func>, public detail::Runnable {
     return reorder_storage(std::vector<Var>{innermost, next, rest...});
   }
   Func& align_storage(Loop x, Size multiple) { return record("align_storage", {x, multiple}); }
+  Func& align_storage(Loop x, Size multiple, Size remainder) {
+    return record("align_storage", {x, multiple, remainder});
+  }
   Func& fold_storage(Loop x, Size extent, bool /*forward*/ = true) {
     return record("fold_storage", {x, extent});
   }

@@ -312,8 +312,8 @@ class Func(LoopDirectives, Runnable):
     def reorder_storage(self, *dims: Var | Sequence[Var]) -> Self:
         return self._record("reorder_storage", *flattened(dims))
 
-    def align_storage(self, dim: Var, alignment: ExprLike) -> Self:
-        return self._record("align_storage", dim, alignment)
+    def align_storage(self, dim: Var, alignment: ExprLike, remainder: int = 0) -> Self:
+        return self._record("align_storage", dim, alignment, *([remainder] if remainder else []))
 
     def fold_storage(self, dim: Var, extent: ExprLike, fold_forward: bool = True) -> Self:
         return self._record("fold_storage", dim, extent)

@@ -87,8 +87,9 @@ class Localizer {
                     .memory = s->memory,
                     .outlives_kernels = schedule.compute.kind == schedule::Level::Kind::Root};
     for (const int d : frame.order) {
-      storage.extents.push_back(
-          program_.simplify(ir::round_up(frame.extents[d], schedule.storage[d].alignment)));
+      const schedule::StorageDim& dim = schedule.storage[d];
+      storage.extents.push_back(program_.simplify(
+          ir::round_up(frame.extents[d] - dim.remainder, dim.alignment) + dim.remainder));
     }
     if (storage.outlives_kernels) {
       // An idle Func has a meaningless region, which must not be allocated.

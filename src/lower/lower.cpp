@@ -51,6 +51,7 @@ constexpr Pass kPasses[] = {
     {"share_memory", share_memory},  // Must see every shared access, and the phases.
     {"map_threads", map_threads},
     {"fetch_ahead", fetch_ahead},
+    {"copy_directly", copy_directly},  // Takes what fetch_ahead has left.
     {"tile_products", tile_products},  // Needs the addresses, and places its own barriers.
 };
 

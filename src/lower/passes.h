@@ -100,6 +100,11 @@ void map_threads(Program& program);
 ///   for k: { s = a[k]; use(s) }    =>    v = a[0]; for k: { s = v; v = a[k + 1]; use(s) }
 void fetch_ahead(Program& program);
 
+/// On CUDA from capability 80, copies vectors from global to shared memory without registers. A
+/// load under way holds a line of the first-level cache, of which large shared arrays leave few.
+///   s[i x4] = a[j x4]; barrier    =>    start_copy(s[i], a[j]); await_copies; barrier
+void copy_directly(Program& program);
+
 /// Turns the plain loops of a `gpu_product` into a grid of tiles, whose operands pass through a
 /// ring in shared memory on their way to plain or tensor cores. Its parts are in product/.
 ///   for i, j: { s = 0; for k: s += a[i, k] * b[k, j]; c[i, j] = s }

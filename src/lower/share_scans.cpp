@@ -16,6 +16,7 @@ using ir::StmtKind;
 using Exprs = std::vector<Expr>;
 
 constexpr int kSummariesAtOnce = 16;
+constexpr int64_t kStepsAtOnce = 4;  // more cost registers and gain nothing
 
 bool is_in_turn(const Stmt& s) {
   return s->is_loop(LoopKind::Serial) || s->is_loop(LoopKind::Unrolled);
@@ -240,11 +241,45 @@ class ScanSharer {
 
   Stmt rescan() {
     const std::string state = add_storage("state", {}, order_);
-    const Stmt step =
-        ir::make_block({write(state, {}, stepped(read(state, {}))),
-                        write(provide_->name, target_of(provide_), {read(state, {})[0]})});
     const Stmt start = write(state, {}, read(carries_, place_));
-    return nested(outer_, realize(state, ir::make_block({start, nested(steps_, step)})));
+    return nested(outer_, realize(state, ir::make_block({start, walk_and_store(state)})));
+  }
+
+  // Near a line's end the addresses are clamped, and the device's compiler no longer knows that a
+  // load is independent of the last store. So unrolled steps keep their stores back for a while.
+  Stmt walk_and_store(const std::string& state) {
+    const Stmt advance = write(state, {}, stepped(read(state, {})));
+    const Expr newest = read(state, {})[0];
+    const auto store = [&](const Expr& value) {
+      return write(provide_->name, target_of(provide_), {value});
+    };
+    const auto inside = std::find_if(steps_.rbegin(), steps_.rend(), [](const Stmt& s) {
+                          return s->kind == StmtKind::For;
+                        }).base();
+    const Stmt loop = inside == steps_.begin() ? nullptr : inside[-1];
+    const auto count = loop ? ir::as_int(loop->exprs[0]) : std::nullopt;
+    if (!count || !loop->is_loop(LoopKind::Unrolled) || !program_.options.device.is_gpu())
+      return nested(steps_, ir::make_block({advance, store(newest)}));
+
+    std::vector<Stmt> batches;
+    for (int64_t first = 0; first < *count; first += kStepsAtOnce) {
+      const Expr size = ir::make_i32(std::min(kStepsAtOnce, *count - first));
+      const std::string held = add_storage("held", {size}, 1);
+      const auto over_batch = [&](FunctionRef<Stmt(const Expr&)> body) {
+        const Expr member = program_.counter("step", size);
+        ir::Substitution at({{loop->name, member + first}});
+        const Stmt step = nested({inside, steps_.end()}, body(member));
+        return ir::make_for(member->name, size, LoopKind::Unrolled,
+                            ir::map_exprs(step, [&](const Expr& e) { return at(e); }));
+      };
+      const Stmt walk = over_batch([&](const Expr& member) {
+        return ir::make_block({advance, write(held, {member}, {newest})});
+      });
+      const Stmt keep =
+          over_batch([&](const Expr& member) { return store(read(held, {member})[0]); });
+      batches.push_back(realize(held, ir::make_block({walk, keep})));
+    }
+    return nested({steps_.begin(), inside - 1}, ir::make_block(batches));
   }
 
   Program& program_;

@@ -85,7 +85,15 @@ void set_storage(Invocation& call) {
   StorageDim& dim = call.func_schedule().storage[call.dimension()];
   dim.*field = call.positive_constant();
   // Neither a fold's direction nor an alignment's remainder changes a result.
-  if (field != &StorageDim::alignment && call.next_is(Kind::Value)) call.value();
+  if (call.next_is(Kind::Value)) call.value();
+}
+
+void align_storage(Invocation& call) {
+  StorageDim& dim = call.func_schedule().storage[call.dimension()];
+  dim.alignment = call.positive_constant();
+  dim.remainder = call.next_is(Kind::Value) ? ir::as_int(call.value()).value_or(-1) : 0;
+  if (dim.remainder < 0 || dim.remainder >= dim.alignment)
+    Invocation::refuse("the remainder must be a constant from 0 to before the multiple.");
 }
 
 ir::Expr coordinate(Invocation& call) {
@@ -129,7 +137,7 @@ std::vector<Method> placement_methods() {
       {"march", "", [](Invocation& call) { call.func_schedule().marches = true; }},
       {"share_terms", "", [](Invocation& call) { call.func_schedule().shares_terms = true; }},
       {"reorder_storage", "innermost, ..., outermost", reorder_storage},
-      {"align_storage", "x, multiple", set_storage<&StorageDim::alignment>},
+      {"align_storage", "x, multiple[, remainder]", align_storage},
       {"align_bounds", "x, multiple", set_storage<&StorageDim::bounds_alignment>},
       {"fold_storage", "x, extent", set_storage<&StorageDim::fold>},
       {"bound", "x, min, extent", set_facts<&FuncDim::bound_min, &FuncDim::bound_extent>},

@@ -70,7 +70,8 @@ struct Level {
 };
 
 struct StorageDim {
-  int64_t alignment = 1;         // of the extent
+  int64_t alignment = 1;         // of the extent,
+  int64_t remainder = 0;         // which lies this far past a multiple
   int64_t bounds_alignment = 1;  // of the region computed
   int64_t fold = 0;
 };

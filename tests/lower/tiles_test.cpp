@@ -1,5 +1,6 @@
 // Marching windows, shared terms, and vectors at the border.
 #include "ir/build.h"
+#include "ir/instruction.h"
 #include "lower/lowered.h"
 #include "random/trial.h"
 #include "standin/targets.h"
@@ -11,8 +12,9 @@ namespace {
 using ir::Op;
 
 constexpr const char* kCases[] = {
-    "lanes/window",         "tiles/march_resampled", "tiles/march_shared", "tiles/march_updated",
-    "tiles/border_vectors", "tiles/window_terms",    "tiles/folded_tables"};
+    "lanes/window",        "tiles/march_resampled", "tiles/march_shared",
+    "tiles/march_updated", "tiles/border_vectors",  "tiles/window_terms",
+    "tiles/folded_tables", "tiles/copied_rows",     "tiles/compared_clamps"};
 
 std::string path_of(const char* name) { return concat("tests/lower/", name, ".pipe"); }
 
@@ -52,6 +54,25 @@ TEST(ShareTerms, HalvesTheWorkOfOverlappingWindows) {
   };
   EXPECT_LT(2 * operations(kernel_of("tiles/window_terms")),
             operations(kernel_of("tiles/window_terms", "share_terms")));
+}
+
+TEST(Copies, GoStraightToSharedMemoryAndShareOneWait) {
+  std::map<ir::Instruction, int> counts;
+  ir::for_each_stmt(kernel_of("tiles/copied_rows").body, [&](const ir::Stmt& s) {
+    if (s->kind == ir::StmtKind::Perform) ++counts[ir::instruction_of(s->exprs[0])];
+  });
+  EXPECT_EQ(counts[ir::Instruction::StartCopy], 2);
+  EXPECT_EQ(counts[ir::Instruction::AwaitCopies], 1);
+}
+
+TEST(Clamps, KeepTheirLiteralZeroOnlyInAddresses) {
+  const auto literal_zeros = [](const char* name) {
+    return count_nodes(kernel_of(name).body, [](const ir::Expr& e) {
+      return e.op() == Op::Max && ir::is_const(e[1], 0);
+    });
+  };
+  EXPECT_EQ(literal_zeros("tiles/compared_clamps"), 0);
+  EXPECT_GT(literal_zeros("tiles/border_vectors"), 0);
 }
 
 TEST(Borders, LoadAndStoreWholeVectors) {

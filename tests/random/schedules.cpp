@@ -258,9 +258,11 @@ class Scheduler {
       dice_.shuffle(order);
       emit(node.name, 0, "reorder_storage", order);
     }
-    if (dice_.chance(10))
-      emit(node.name, 0, "align_storage",
-           {Arg::name(dice_.pick(node.vars)), number(dice_.pick({4, 16}))});
+    if (dice_.chance(10)) {
+      const Arg padded = Arg::name(dice_.pick(node.vars));
+      const int multiple = dice_.pick({4, 16});
+      emit(node.name, 0, "align_storage", {padded, number(multiple), number(multiple / 8)});
+    }
     const Arg var = Arg::name(dice_.pick(node.vars));
     if (dares(8)) emit(node.name, 0, "align_bounds", {var, number(dice_.pick({2, 3, 8}))});
     if (dice_.chance(5)) emit(node.name, 0, "set_estimate", {var, number(0), number(64)});

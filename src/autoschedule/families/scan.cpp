@@ -16,6 +16,7 @@ namespace {
 
 constexpr int64_t kShortestLine = 48;
 constexpr int64_t kMostUnrolledNodes = 1500;
+constexpr int64_t kVectorsInBanks = 8;  // of 16 bytes, in one row of shared memory
 
 // The one dimension in which an update is not pure.
 std::optional<int> swept_dimension(const ir::Func& func, int stage) {
@@ -70,6 +71,12 @@ class LineScheduler {
 
  private:
   int64_t length() const { return shape_[along_].extent; }
+
+  // Whether neighbouring threads take the same chunk of different lines. Then only one warp has the
+  // lines' short last chunks, and only one passes on the carries.
+  bool are_lines_neighbours() const {
+    return !is_along_memory_ || (lines_ > 1 && lines_ <= kVectorsInBanks);
+  }
 
   // Threads that each walk a chunk of a row would read global memory far apart.
   void find_staged_reads() {
@@ -176,8 +183,13 @@ class LineScheduler {
     Names storage = in_memory_order(vars);
     storage.insert(storage.begin() + (is_along_memory_ ? 0 : 1), vars[along_]);
     draft_.at(name).call("compute_at", {host.name, block_}).call("reorder_storage", storage);
-    if (is_along_memory_)
-      draft_.at(name).call("align_storage", {storage[0]}, {16 / draft_.func(name).type().bytes()});
+    const int64_t vector = 16 / draft_.func(name).type().bytes();
+    if (is_along_memory_) {
+      draft_.at(name).call("align_storage", {storage[0]},
+                           are_lines_neighbours() ? std::vector{kVectorsInBanks * vector,
+                                                                kVectorsInBanks * vector / lines_}
+                                                  : std::vector{vector});
+    }
     write_copy(draft_.at(name), vars, order_[0], false);
     draft_.settle(name);
   }
@@ -196,7 +208,7 @@ class LineScheduler {
         if (chunk_ * nodes > kMostUnrolledNodes)
           steps.insert(steps.begin(), writer.split(steps[0], "reg", 8));
         writer.call("unroll", {steps[0]});
-        threads.insert(threads.begin() + (is_along_memory_ ? 0 : 1), scan->var);
+        threads.insert(threads.begin() + (are_lines_neighbours() ? 1 : 0), scan->var);
       }
       writer.reorder(steps + threads).call_on_all("gpu_threads", threads);
     }
