@@ -34,9 +34,7 @@ class GpuCostModel final : public CostModel {
           if (is_unusual && !is_wide_) continue;
           if (rows % 5 == 0 && (!has_reduction || !divides(node, tile.row_dim, rows))) continue;
           if (!fits(node, tile.lane_dim, lanes) || !fits(node, tile.row_dim, rows)) continue;
-          if (lanes * narrowest > (has_reduction ? 32 : 16) ||
-              (lanes == 2 && rows > 2 && !has_reduction && !is_wide_))
-            continue;
+          if (lanes * narrowest > (has_reduction ? 32 : 16)) continue;
           if (tile.lane_dim >= 0) tile.extents[tile.lane_dim] = lanes;
           if (tile.row_dim >= 0) tile.extents[tile.row_dim] = rows;
           for (const int unroll : has_reduction ? std::vector{4, 8, 16} : std::vector{1}) {
@@ -111,6 +109,8 @@ class GpuCostModel final : public CostModel {
 
   double phase_cost(const Places& places, const Phase& phase, const Blocks& blocks) const override {
     if (!is_sensible(*phase.work) || registers(*phase.work) > 128) return INFINITY;
+    // The counts leave out what its readers lose by the weaker alignment.
+    if (!is_wide_ && phase.tile.is_tall_pair()) return INFINITY;
     KernelUsage usage;
     add_phase(usage, count_warp(graph_, places, phase, blocks, {}), phase, blocks);
     return phase_cycles(usage);
@@ -142,7 +142,7 @@ class GpuCostModel final : public CostModel {
 
   std::vector<double> measures(const Places& places, const std::vector<Phase>& phases,
                                const Blocks& blocks) const override {
-    return usage_of(places, phases, blocks).as_list();
+    return measures_of(usage_of(places, phases, blocks), device_);
   }
 
   double update_time(const Places& places, const ThreadWork& iteration,

@@ -15,6 +15,7 @@ namespace {
 
 constexpr int kPhasePoints[] = {0, 1, 4, 8, 16, 32};  // see tile_values
 constexpr double kSectorBytes = 32;
+constexpr size_t kSmallGraph = 12;  // whose search has time for more tiles
 constexpr double kCopiesOfSettledCode = 32;
 // A stored Func beyond this may not fit the device at all.
 constexpr double kComfortableBytes = 1.5e9;
@@ -94,7 +95,7 @@ class KernelPlanner::Kernel {
   // The best shape for a likely tile, the best tile for that shape, and its best shape.
   KernelPlan descend(const RegisterTile& hint) {
     const auto distance = [&](const Choice& choice) {
-      return (choice.work.is_feasible ? 0 : 100) +
+      return (choice.work.is_feasible && !choice.tile.is_tall_pair() ? 0 : 100) +
              (hint.extents.empty() ? std::fabs(std::log2(choice.tile.points() / 8))
                                    : unlikeness(choice.tile.extents, hint.extents));
     };
@@ -104,7 +105,7 @@ class KernelPlanner::Kernel {
     const Choice* first = best_choice_;
     const BlockShape liked = best_.blocks.shape;
     for (const Choice& choice : root_choices_) {
-      if (&choice == first) continue;
+      if (&choice == first || choice.tile.is_tall_pair()) continue;
       const std::vector<BlockShape> shapes = shapes_for(choice);
       const auto gap = [&](const BlockShape& shape) {
         return unlikeness(shape.threads, liked.threads) + unlikeness({shape.size}, {liked.size});
@@ -293,6 +294,7 @@ class KernelPlanner::Kernel {
     if (needs_rows_ || !lanes.is_possible()) return;
     for (const Choice& choice : root_choices_) {
       if (!choice.work.is_feasible || choice.tile.lane_dim < 0) continue;
+      if (is_quick && choice.tile.is_tall_pair() && graph_.size() > kSmallGraph) continue;
       for (const int steps : lanes.step_counts(choice.tile, is_quick)) {
         std::optional<LanePlan> plan =
             lanes.plan(choice.tile, steps, [&](size_t member, const RegisterTile& tile) {

@@ -27,6 +27,11 @@ struct RegisterTile {
   int reduction_unroll = 1;
 
   double points() const;
+  /// Two points wide and more than two high: seldom the best, so quick searches leave it out.
+  bool is_tall_pair() const {
+    return reduction_unroll == 1 && lane_dim >= 0 && row_dim >= 0 && extents[lane_dim] == 2 &&
+           extents[row_dim] > 2;
+  }
   auto operator<=>(const RegisterTile&) const = default;
 };
 
