@@ -90,7 +90,7 @@ def predict(weights: Array, measures: Array, units: int) -> Array:
     issue_weights, pipe_weights, latency_weights = weights[: 3 * n].reshape(3, n)
     k = dict(zip(OTHERS, weights[3 * n :], strict=True))
     in_all, in_turn = measures[:, :n], measures[:, n : 2 * n]
-    blocks, threads, values, code, shared, read, written, distinct = measures[:, 2 * n :].T
+    blocks, threads, values, code, shared, read, written, distinct = measures[:, 2 * n : 2 * n + 8].T
 
     whole_warps = np.ceil(threads / 32) * 32
     registers = k["kLeastRegisters"] + k["kRegistersPerValue"] * (values - 24)

@@ -72,21 +72,66 @@ double moving_cycles(const KernelUsage& usage, const ir::DeviceProfile& device, 
   return std::max(cached, streamed) / units * (1 + kHalfRateBytes / in_flight);
 }
 
+struct Occupancy {
+  double turns, resident;
+};
+
+Occupancy occupancy_of(const KernelUsage& usage, const ir::DeviceProfile& device) {
+  const double registers =
+      std::min(kLeastRegisters + kRegistersPerValue * (usage.registers - 24), 255.0);
+  return {std::ceil(usage.blocks / device.multiprocessors),
+          resident_blocks(device, usage.threads, registers, usage.shared_bytes)};
+}
+
+constexpr double KernelUsage::* kTotals[] = {
+    &KernelUsage::blocks,        &KernelUsage::threads,       &KernelUsage::registers,
+    &KernelUsage::code_size,     &KernelUsage::shared_bytes,  &KernelUsage::bytes_read,
+    &KernelUsage::bytes_written, &KernelUsage::distinct_bytes};
+
 }  // namespace
 
-std::vector<double> KernelUsage::as_list() const {
-  std::vector<double> list(in_all.begin(), in_all.end());
-  list.insert(list.end(), in_turn.begin(), in_turn.end());
-  list.insert(list.end(), {blocks, threads, registers, code_size, shared_bytes, bytes_read,
-                           bytes_written, distinct_bytes});
+std::vector<double> measures_of(const KernelUsage& usage, const ir::DeviceProfile& device) {
+  std::vector<double> list(usage.in_all.begin(), usage.in_all.end());
+  list.insert(list.end(), usage.in_turn.begin(), usage.in_turn.end());
+  for (const auto field : kTotals) list.push_back(usage.*field);
+  const auto [turns, resident] = occupancy_of(usage, device);
+  list.insert(list.end(), {turns, resident});
   return list;
 }
 
+std::vector<double> traits_of(std::span<const double> measures, double microseconds) {
+  if (measures.size() != 2 * size_t{kCountKinds} + std::size(kTotals) + 2) return {};
+  KernelUsage usage;
+  const double* next = measures.data();
+  for (double& count : usage.in_all) count = *next++;
+  for (double& count : usage.in_turn) count = *next++;
+  for (const auto field : kTotals) usage.*field = *next++;
+  const double turns = next[0], resident = next[1];
+  const double waves = turns / resident, together = std::min(turns, resident);
+  const double warps = std::ceil(usage.threads / kWarp);
+  const double latency = total(&Weights::latency, usage.in_turn);
+
+  std::vector<double> traits{
+      turns * total(&Weights::issue, usage.in_all),
+      turns * total(&Weights::pipe, usage.in_all),
+      std::max(1.0, waves) * latency,
+      latency,
+      usage.bytes_read / kReadBytesPerCycle + usage.bytes_written / kWrittenBytesPerCycle,
+      usage.distinct_bytes,
+      kLaunchCycles,
+      usage.code_size};
+  for (const double count : usage.in_all) traits.push_back(turns * count);
+  for (double& amount : traits) amount /= microseconds;
+  traits.insert(traits.end(), usage.in_turn.begin(), usage.in_turn.end());
+  traits.insert(traits.end(), {turns, resident, waves, std::ceil(waves) / waves, together * warps,
+                               usage.threads, usage.threads / warps, usage.registers,
+                               usage.code_size, together * usage.shared_bytes,
+                               (usage.bytes_read + usage.bytes_written) / usage.distinct_bytes});
+  return traits;
+}
+
 Prediction predict(const KernelUsage& usage, const ir::DeviceProfile& device) {
-  const double turns = std::ceil(usage.blocks / device.multiprocessors);
-  const double registers =
-      std::min(kLeastRegisters + kRegistersPerValue * (usage.registers - 24), 255.0);
-  const double resident = resident_blocks(device, usage.threads, registers, usage.shared_bytes);
+  const auto [turns, resident] = occupancy_of(usage, device);
   const double warps = std::min(turns, resident) * std::ceil(usage.threads / kWarp);
   const double waves = std::max(1.0, turns / resident);
 

@@ -2,16 +2,20 @@
 
 #include <cmath>
 
+#include "autoschedule/gpu_timing.h"
+
 namespace bromide::tune {
 
 std::vector<float> Correction::features(const Answer& answer, double predicted_us,
                                         const std::vector<double>& measures) const {
-  std::vector<float> row{static_cast<float>(predicted_us)};
-  for (const double measure : measures) {
-    row.push_back(static_cast<float>(measure));
+  std::vector<double> traits = autoschedule::traits_of(measures, predicted_us);
+  if (traits.empty()) {
+    traits = {predicted_us};
     // Rates mean the same in kernels of any size.
-    row.push_back(static_cast<float>(measure / predicted_us));
+    for (const double measure : measures)
+      traits.insert(traits.end(), {measure, measure / predicted_us});
   }
+  std::vector<float> row(traits.begin(), traits.end());
   for (const std::string& knob : knobs) {
     const auto found = answer.find(knob);
     row.push_back(found != answer.end() ? static_cast<float>(found->second) : NAN);

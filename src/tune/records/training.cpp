@@ -16,7 +16,7 @@ constexpr size_t kFewestOfAKernel = 4, kFewestToJudge = 8, kMostFolds = 20;
 constexpr double kNoise = 1.03;
 // A spill or a cliff can make a kernel ten times slower. How much slower is of no interest.
 constexpr double kLargestSurprise = 0.5;
-constexpr float kLargestStep = 0.08F;
+constexpr float kLargestStep = 0.08F, kRecordsOfFullWeight = 30;
 
 std::vector<Records> by_kernel(const Records& records, size_t fewest) {
   std::map<std::pair<uint64_t, std::vector<int64_t>>, Records> groups;
@@ -152,13 +152,16 @@ std::optional<Correction> train_correction(Records records) {
       labels.push_back(static_cast<float>(std::clamp(measured[i] - correction.trust * predicted[i],
                                                      -kLargestSurprise, kLargestSurprise)));
       // A much-measured kernel should not drown out the others.
-      weights.push_back(
-          static_cast<float>(std::min(1.0, std::sqrt(30.0 / static_cast<double>(kernel.size())))));
+      weights.push_back(std::min(1.0F, kRecordsOfFullWeight / static_cast<float>(kernel.size())));
     }
   }
   if (labels.size() < kFewestRecords) return std::nullopt;
-  correction.trees = boost_trees(
-      rows, weights, [&](const float* outputs) { return errors_within(kernels, labels, outputs); });
+  // A sum of separate effects carries over to other pipelines. Deeper trees learn one by heart.
+  const bool is_of_one_workload = std::ranges::all_of(
+      records, [&](const Record* r) { return r->workload == records[0]->workload; });
+  correction.trees =
+      boost_trees(rows, weights, is_of_one_workload ? 4 : 1,
+                  [&](const float* outputs) { return errors_within(kernels, labels, outputs); });
   return correction;
 }
 

@@ -14,15 +14,13 @@
 namespace bromide::tune {
 namespace {
 
-constexpr int kRounds = 150;
-// Small trees on a part of the features carry over best to kernels of other kinds.
+constexpr int kRounds = 300;
 constexpr const char* kParameters[][2] = {{"objective", "reg:squarederror"},
                                           {"base_score", "0"},
                                           {"tree_method", "hist"},
                                           {"max_bin", "64"},
-                                          {"max_depth", "4"},
                                           {"eta", "0.06"},
-                                          {"colsample_bytree", "0.4"},
+                                          {"colsample_bytree", "0.2"},
                                           {"min_child_weight", "5"},
                                           {"nthread", "1"},
                                           {"verbosity", "0"}};
@@ -80,7 +78,7 @@ const Library& library() {
 const std::string& why_no_xgboost() { return library().problem; }
 
 std::vector<Correction::Tree> boost_trees(
-    const std::vector<float>& rows, const std::vector<float>& weights,
+    const std::vector<float>& rows, const std::vector<float>& weights, int depth,
     FunctionRef<std::vector<float>(const float* outputs)> errors_of) {
   const Library& xgb = library();
   if (!xgb.problem.empty()) throw Error(xgb.problem);
@@ -93,6 +91,7 @@ std::vector<Correction::Tree> boost_trees(
   xgb.check(xgb.make_booster(&matrix, 1, &booster));
   const Owner booster_owner(booster, xgb.free_booster);
   for (const auto& [name, value] : kParameters) xgb.check(xgb.set_parameter(booster, name, value));
+  xgb.check(xgb.set_parameter(booster, "max_depth", std::to_string(depth).c_str()));
   uint64_t count = 0;
   std::vector<float> curvatures = weights;
   for (int round = 0; round < kRounds; ++round) {

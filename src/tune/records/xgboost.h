@@ -9,7 +9,7 @@ namespace bromide::tune {
 /// by how much each sample's present output is too high. Throws Error if XGBoost is missing or
 /// fails.
 std::vector<Correction::Tree> boost_trees(
-    const std::vector<float>& rows, const std::vector<float>& weights,
+    const std::vector<float>& rows, const std::vector<float>& weights, int depth,
     FunctionRef<std::vector<float>(const float* outputs)> errors_of);
 
 }  // namespace bromide::tune
