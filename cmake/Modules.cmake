@@ -32,6 +32,14 @@ if(BROMIDE_SANITIZE)
   add_link_options(-fsanitize=${BROMIDE_SANITIZE})
 endif()
 
+# For shipped sources that are slow to optimise and seldom run. Not -O0: the linker may give a whole
+# program such a file's copies of the standard templates.
+function(bromide_optimize_less)
+  if(NOT BROMIDE_SANITIZE)
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
+  endif()
+endfunction()
+
 # Adds the named children of `parent`, or all of them, that have a CMakeLists.txt.
 function(bromide_add_folders parent)
   set(children ${ARGN})

@@ -15,9 +15,9 @@ target_compile_definitions(bromide_python PRIVATE BROMIDE_VERSION_TEXT="${PROJEC
 target_link_libraries(bromide_python PRIVATE bromide_tune_dsl bromide_page bromide_io_images)
 # The runtime's threads outlive the interpreter.
 target_link_options(bromide_python PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
-# Only what each call goes through is worth the time that optimising takes.
+# Only what each call goes through is worth optimising fully.
 list(FILTER sources EXCLUDE REGEX "/(arrays|invocation|programs)\\.cpp$")
-set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
+bromide_optimize_less(${sources})
 add_dependencies(bromide_python bromide_cli bromide_run)
 
 file(MAKE_DIRECTORY ${package})

@@ -8,5 +8,4 @@ set_target_properties(bromide_cli PROPERTIES
 target_compile_definitions(bromide_cli PRIVATE BROMIDE_VERSION_TEXT="${PROJECT_VERSION}")
 target_link_libraries(bromide_cli PRIVATE bromide_gradients bromide_page bromide_io_images
   bromide_tune_session CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
-# These two libraries are slow to optimise, and run for microseconds.
-set_source_files_properties(command_line.cpp report.cpp PROPERTIES COMPILE_OPTIONS -O0)
+bromide_optimize_less(command_line.cpp report.cpp)
