@@ -24,22 +24,31 @@ Type type_of_tensor(DLDataType type) {
                             type.bits, " bits and ", type.lanes, " lanes"));
 }
 
-std::vector<Dimension> shape_of_tensor(const DLTensor& tensor) {
+// CuPy divides a negative stride in bytes as if it had no sign, which loses the upper bits.
+int64_t signed_stride(int64_t stride, Type type) {
+  const auto bytes = static_cast<int64_t>(static_cast<uint64_t>(stride) * type.bytes());
+  const bool has_lost_sign =
+      bytes < 0 && static_cast<uint64_t>(bytes) / type.bytes() == static_cast<uint64_t>(stride);
+  return has_lost_sign ? bytes / type.bytes() : stride;
+}
+
+std::vector<Dimension> shape_of_tensor(const DLTensor& tensor, Type type) {
   if (tensor.ndim < 0 || tensor.ndim > rt::kMaxRank || (tensor.ndim > 0 && !tensor.shape)) {
     throw RuntimeError(concat("a tensor of ", tensor.ndim, " dimensions cannot be used"));
   }
-  std::vector<int> extents;
-  for (int axis = tensor.ndim - 1; axis >= 0; --axis) {
+  std::vector<Dimension> shape(tensor.ndim);
+  for (int axis = 0; axis < tensor.ndim; ++axis) {
     if (tensor.shape[axis] < 0 || tensor.shape[axis] > INT32_MAX) {
       throw RuntimeError(concat("a tensor's extent of ", tensor.shape[axis], " cannot be used"));
     }
-    extents.push_back(static_cast<int>(tensor.shape[axis]));
+    shape[tensor.ndim - 1 - axis] = {
+        0, static_cast<int>(tensor.shape[axis]),
+        tensor.strides != nullptr ? signed_stride(tensor.strides[axis], type) : 0};
   }
-  std::vector<Dimension> shape = RawBuffer::dense_shape(extents);
-  for (int d = 0; tensor.strides != nullptr && d < tensor.ndim; ++d) {
-    shape[d].stride = tensor.strides[tensor.ndim - 1 - d];
-  }
-  return shape;
+  if (tensor.strides != nullptr) return shape;
+  std::vector<int> extents;
+  for (const Dimension& dimension : shape) extents.push_back(dimension.extent);
+  return RawBuffer::dense_shape(extents);
 }
 
 struct Export {
@@ -105,9 +114,10 @@ RawBuffer from_dlpack(DLManagedTensor* managed) {
     }
   };
   const auto owner = std::make_shared<Owner>();
+  std::vector<Dimension> shape = shape_of_tensor(tensor, type);
   RawBuffer buffer =
-      on_cuda ? RawBuffer::from_cuda(type, address, shape_of_tensor(tensor), owner)
-              : RawBuffer(type, reinterpret_cast<void*>(address), shape_of_tensor(tensor), owner);
+      on_cuda ? RawBuffer::from_cuda(type, address, std::move(shape), owner)
+              : RawBuffer(type, reinterpret_cast<void*>(address), std::move(shape), owner);
   owner->tensor = managed;
   return buffer;
 }

@@ -178,7 +178,7 @@ for _ in range(3): program.call_async(np.ones((2000, 2000), np.float32))"""
 def test_a_missing_compiler_says_what_to_install(tmp_path):
     script = "import bromide as br; x = br.Var(); br.lambda_func(x, x).realize([9])"
     bare = {"PYTHONPATH": os.pathsep.join(sys.path), "PATH": str(tmp_path), "BROMIDE_CACHE": "off"}
-    bare["BROMIDE_TARGET"] = "cpu"
+    bare |= {"BROMIDE_TARGET": "cpu", "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=bare)
     assert "CompileError" in done.stderr
     assert "nstall" in done.stderr

@@ -181,6 +181,17 @@ TEST_P(Programs, HostTensorsShareTheirElementsBothWays) {
   EXPECT_EQ(Buffer<int>(from_dlpack(tensor))(4, 2), 409);
 }
 
+TEST(Tensors, ANegativeStrideMayHaveLostItsSign) {
+  int elements[] = {1, 2, 3};
+  int64_t extent = 3;
+  for (int64_t stride : {int64_t{-1}, static_cast<int64_t>(-uint64_t{4} / 4)}) {
+    DLManagedTensor tensor{{elements + 2, {kDLCPU, 0}, 1, {kDLInt, 32, 1}, &extent, &stride, 0}};
+    const Buffer<int> reversed = from_dlpack(&tensor);
+    EXPECT_EQ(reversed(0), 3);
+    EXPECT_EQ(reversed(2), 1);
+  }
+}
+
 TEST_P(CudaPrograms, TensorsStayOnTheDevice) {
   PlanBuilder mixed(backend());
   mixed.combine(mixed.kIn, mixed.kIn, mixed.kOut, true);

@@ -168,6 +168,7 @@ void cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
   }
 }
 void cuDevicePrimaryCtxRetain(void** context, int /*device*/) { *context = &driver(); }
+void cuCtxGetCurrent(void** context) { *context = contexts_pushed > 0 ? &driver() : nullptr; }
 void cuCtxPushCurrent(void* context) {
   require(context == &driver(), kInvalidContext, "an unknown context");
   ++contexts_pushed;
@@ -437,6 +438,7 @@ void* find_entry(const char* name, int version) {
       ENTRY(cuDeviceTotalMem, Init, 3020, kAny),
       ENTRY(cuDeviceGetAttribute, Init, 2000, kAny),
       ENTRY(cuDevicePrimaryCtxRetain, Init, 7000, kAny),
+      ENTRY(cuCtxGetCurrent, Init, 4000, kAny),
       ENTRY(cuCtxPushCurrent, Init, 4000, kAny),
       ENTRY(cuCtxPopCurrent, Init, 4000, kAny),
       ENTRY(cuCtxGetDevice, Context, 2000, 12999),

@@ -87,6 +87,7 @@ struct ChainedEdge {
   X(cuDeviceGetAttribute, 2000, int*, DeviceAttribute, int) \
   X(cuDeviceTotalMem, 3020, size_t*, int) \
   X(cuDevicePrimaryCtxRetain, 7000, Context*, int) \
+  X(cuCtxGetCurrent, 4000, Context*) \
   X(cuCtxPushCurrent, 4000, Context) \
   X(cuCtxPopCurrent, 4000, Context*) \
   X(cuCtxGetDevice, 2000, int*) \
@@ -157,7 +158,11 @@ int device_attribute(DeviceAttribute attribute, int device);
 /// if it fails, so does the call that it guards.
 class ContextScope {
  public:
-  explicit ContextScope(Context context) : pushed_(driver.cuCtxPushCurrent(context) == kSuccess) {}
+  explicit ContextScope(Context context) {
+    Context current = nullptr;
+    driver.cuCtxGetCurrent(&current);
+    pushed_ = current != context && driver.cuCtxPushCurrent(context) == kSuccess;
+  }
   ContextScope(const ContextScope&) = delete;
   ~ContextScope() {
     Context popped = nullptr;
