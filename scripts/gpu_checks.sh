@@ -9,11 +9,15 @@ build=build/dev
 test_programs=(cases gradients lower overlap runtime)
 
 step_tests() {
-  local name status=0
+  local name shard running=() status=0
   for name in "${test_programs[@]}"; do
-    BROMIDE_SLOW_TESTS=1 "$bin/test_$name" --gtest_brief=1 \
-      --gtest_filter='-*standin*:*/cpu*:*Differences*' || status=1
+    for shard in 0 1 2; do
+      BROMIDE_SLOW_TESTS=1 GTEST_TOTAL_SHARDS=3 GTEST_SHARD_INDEX=$shard "$bin/test_$name" \
+        --gtest_brief=1 --gtest_filter='-*standin*:*/cpu*:*Differences*' | sed -u "s/^/$name: /" &
+      running+=($!)
+    done
   done
+  for name in "${running[@]}"; do wait "$name" || status=1; done
   return $status
 }
 step_python() { python3 -m pytest -q tests/python; }

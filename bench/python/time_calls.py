@@ -6,6 +6,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,31 +21,35 @@ import train_slice  # noqa: E402
 Slicer = Callable[[torch.Tensor, torch.Tensor], Any]
 
 
-def median_us(work: Callable[[], object], repeats: int, waits: bool) -> float:
-    samples = []
-    for _ in range(21):
+def batch_us(work: Callable[[], object], repeats: int, waits: bool) -> float:
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(repeats):
+        work()
+    if waits:
         torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(repeats):
-            work()
-        if waits:
-            torch.cuda.synchronize()
-        samples.append((time.perf_counter() - start) / repeats * 1e6)
-    return statistics.median(samples[2:])
+    return (time.perf_counter() - start) / repeats * 1e6
 
 
 def host_times() -> None:
-    """Batches are short enough for the driver's queue, so the host never waits."""
-    for name, shape in ("unsharp", (3, 2560, 1536)), ("hist", (3, 2560, 1536)):
+    """Batches are short enough for the driver's queue, so the host never waits.
+
+    The calls take turns, since a shared host's speed drifts.
+    """
+    calls: dict[str, Callable[[], object]] = {}
+    for name in "unsharp", "hist":
         program = br.load(EXAMPLES / f"{name}.pipe").compile("cuda")
         dtype = getattr(torch, program.parameters[0].type.array_name)
-        image = torch.ones(shape, dtype=dtype, device="cuda")
-        out = program(image)
-        kernels = len(program.benchmark(image, seconds=0.01).kernels)
-        new = median_us(lambda: program(image), 100, False)  # noqa: B023
-        given = median_us(lambda: program(image, out=out), 100, False)  # noqa: B023
-        print(f"{name} ({kernels} kernels): {new:.1f} us of host time, {given:.1f} us with out=")
-    print(f"torch.add: {median_us(lambda: torch.add(image, 1), 100, False):.1f} us of host time")
+        image = torch.ones((3, 2560, 1536), dtype=dtype, device="cuda")
+        label = f"{name} ({len(program.benchmark(image, seconds=0.01).kernels)} kernels)"
+        calls[label] = partial(program, image)
+        calls[f"{label}, out="] = partial(program, image, out=program(image))
+    calls["torch.add"] = partial(torch.add, image, 1)
+    calls["torch.add, out="] = partial(torch.add, image, 1, out=image.clone())
+    rounds = [[batch_us(call, 100, False) for call in calls.values()] for _ in range(200)]
+    for label, samples in zip(calls, zip(*rounds, strict=True), strict=True):
+        low, middle, high = statistics.quantiles(samples)
+        print(f"{label}: {middle:.1f} us of host time (quartiles {low:.1f} and {high:.1f})")
 
 
 def training_times(width: int, height: int) -> None:
@@ -66,7 +71,7 @@ def training_times(width: int, height: int) -> None:
         error = float((step(slicer) - expected).abs().max() / expected.abs().max())
         if not error < 1e-3:
             sys.exit(f"{name}'s gradient differs from eager PyTorch's by {error:.1e}")
-        us = median_us(lambda: step(slicer), 5, True)  # noqa: B023
+        us = statistics.median(batch_us(partial(step, slicer), 5, True) for _ in range(21))
         print(f"{name}: {us:.0f} us forward and backward; the gradient differs by {error:.1e}")
 
 
