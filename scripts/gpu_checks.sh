@@ -49,6 +49,7 @@ pack() {
   cp python/bromide/*.* $build/python/bromide/*.so "$work/python/bromide"
   cp $build/bin/bromide{,-run,-random} "$bin"
   for name in "${test_programs[@]}"; do cp "$build/tests/$name/test_$name" "$bin"; done
+  ln -s bromide/bin "$work/python/bin" # Where the tests look for the commands.
   strip "$bin"/* "$work"/python/bromide/*.so
   # Any system has the rest.
   ldd "$bin"/* | awk '/=> \// && !/lib(c|m|z|gcc_s|stdc\+\+|crypto)\.so/ { print $3 }' | sort -u |

@@ -92,13 +92,17 @@ class ClQueue final : public Queue {
              static_cast<size_t>(address.offset) + copy.rows * pitch > address.memory->bytes;
     };
     Copy rows = copy;
-    if (overhangs(copy.to, copy.to_pitch) || overhangs(copy.from, copy.from_pitch)) {
-      --rows.rows;
-      check(copy_run(copy.to + static_cast<int64_t>(rows.rows * copy.to_pitch),
-                     copy.from + static_cast<int64_t>(rows.rows * copy.from_pitch), copy.row_bytes),
+    const auto copy_row = [&](size_t row) {
+      check(copy_run(copy.to + static_cast<int64_t>(row * copy.to_pitch),
+                     copy.from + static_cast<int64_t>(row * copy.from_pitch), copy.row_bytes),
             "copy");
-    }
-    check(copy_rows(rows), "copy rows");
+    };
+    if (overhangs(copy.to, copy.to_pitch) || overhangs(copy.from, copy.from_pitch))
+      copy_row(--rows.rows);
+    // NVIDIA's driver refuses a pitch beyond 32 bits.
+    if (std::max(rows.to_pitch, rows.from_pitch) <= INT32_MAX)
+      return check(copy_rows(rows), "copy rows");
+    for (size_t row = 0; row < rows.rows; ++row) copy_row(row);
   }
 
   void launch(const Launch& launch) override { enqueue_launch(queue_.get(), launch); }
@@ -214,6 +218,9 @@ class ClDevice final : public Device {
     auto memory = std::make_unique<ClMemory>();
     const cl_mem_flags flags =
         CL_MEM_READ_WRITE | (kind == MemoryKind::Device ? 0 : CL_MEM_ALLOC_HOST_PTR);
+    // NVIDIA's driver accepts any size, and fails only at the first use.
+    if (bytes > static_cast<size_t>(info_.memory_bytes))
+      check(CL_MEM_OBJECT_ALLOCATION_FAILURE, "allocate memory");
     cl_int error = CL_SUCCESS;
     memory->buffer.reset(
         library.clCreateBuffer(context_.get(), flags, textures_.padded(bytes), nullptr, &error));
