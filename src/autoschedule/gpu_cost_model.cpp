@@ -110,7 +110,8 @@ class GpuCostModel final : public CostModel {
   double phase_cost(const Places& places, const Phase& phase, const Blocks& blocks) const override {
     if (!is_sensible(*phase.work) || registers(*phase.work) > 128) return INFINITY;
     // The counts leave out what its readers lose by the weaker alignment.
-    if (!is_wide_ && phase.tile.is_tall_pair()) return INFINITY;
+    if (!is_wide_ && phase.tile.is_tall_pair() && !graph_[phase.node].is_of_records)
+      return INFINITY;
     KernelUsage usage;
     add_phase(usage, count_warp(graph_, places, phase, blocks, {}), phase, blocks);
     return phase_cycles(usage);

@@ -111,8 +111,10 @@ class WarpCounter {
       counts_[kStores] += tile.points() / width;
       counts_[kBorderElements] += is_root ? border_ * tile.points() / 2 : 0;
       counts_[kRepackedElements] += bytes < 4 && width > 1 ? tile.points() : 0;
+      // A record that takes several stores reaches the second-level cache in parts of sectors.
+      const bool is_piecemeal = is_root && node.is_of_records && run > width;
       counts_[is_root ? kGlobalStoreWavefronts : kSharedStoreWavefronts] +=
-          tile.points() / width * wavefronts_of(stores, bytes * width);
+          tile.points() / width * (is_piecemeal ? kWarp : wavefronts_of(stores, bytes * width));
     }
   }
 

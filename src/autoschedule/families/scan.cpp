@@ -110,7 +110,7 @@ class LineScheduler {
                                                       {"most_threads", 512, {1024}},
                                                       {"in_flight", 8, {4, 16}}});
     in_flight_ = set[3];
-    lines_ = std::clamp(doubled(std::max(lines_in(32 << 10), sector), set[0]), int64_t{1},
+    lines_ = std::clamp(doubled(std::max(lines_in(50 << 10), sector), set[0]), int64_t{1},
                         std::min<int64_t>(most, 32));
     if (across_ < 0) lines_ = 1;
     while (lines_ > 1 && lines_ >= 2 * shape_[across_].extent) lines_ /= 2;
