@@ -48,9 +48,12 @@ class CudaModule final : public Module {
     const std::string_view bytes = intact_bytes(code);
     const ContextScope scope(context);
     check(driver.cuModuleLoadData(module_.out(), bytes.data()), "load kernels");
+    // To compute-sanitizer, asking for a function that is missing is an error in the program.
+    constexpr const char* kMarker = "bromide_chained";
     Function marker = nullptr;
     is_chained_ = driver.cuGraphAddDependencies != nullptr && device.compute_capability >= 90 &&
-                  driver.cuModuleGetFunction(&marker, module_.get(), "bromide_chained") == kSuccess;
+                  bytes.find(kMarker) != std::string_view::npos &&
+                  driver.cuModuleGetFunction(&marker, module_.get(), kMarker) == kSuccess;
   }
 
   std::unique_ptr<Kernel> kernel(const KernelInfo& info) override {
