@@ -46,6 +46,9 @@ class Extractor {
     if (kernel.dialect != ir::Dialect::Cpu)
       hidden_.emplace(body, [&](const std::string& array) { return read_.contains(array); });
     kernel.body = ir::map_exprs(body, [&](const Expr& e) { return translate(e); });
+    if (hidden_)
+      kernel.body =
+          ir::rewrite_stmts(kernel.body, [&](const Stmt& s) { return with_opaque_extent(s); });
     kernel.shared = program_.shared_layouts.at(launch_->name).arrays;
     for (ir::SharedArray& array : kernel.shared) array.offset_bytes = translate(array.offset_bytes);
     return std::move(result_);
@@ -124,6 +127,14 @@ class Extractor {
     return ir::make_stmt(std::move(node));
   }
 
+  Stmt with_opaque_extent(const Stmt& s) {
+    if (s->kind != StmtKind::For || !HiddenLiterals::hides_extent(s->exprs[0])) return s;
+    ir::StmtNode loop = *s;
+    const Type type = s->exprs[0].type();
+    loop.exprs[0] = ir::make(Op::BitXor, type, {s->exprs[0], passed(ir::make_int(type, 0))});
+    return ir::make_stmt(std::move(loop));
+  }
+
   bool host_knows(const Expr& e) {
     if (const auto known = on_host_.find(e); known != on_host_.end()) return known->second;
     bool knows = analysis::host_can_compute(e.op()) &&
@@ -146,6 +157,8 @@ class Extractor {
       const Expr expanded = analysis::expand_saturating_cast(e);
       if (hidden_) hidden_->inherit(expanded, e);
       result = translate(expanded);
+    } else if (e.op() == Op::Neg && hidden_ && hidden_->hides_negation(e)) {
+      result = ir::make(Op::Sub, e.type(), {passed(ir::make_int(e.type(), 0)), translate(e[0])});
     } else {
       ir::NodeFields fields{e.op(), e.type(), {}, e->name, e->index};
       for (const Expr& arg : e->args)

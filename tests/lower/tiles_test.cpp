@@ -12,9 +12,9 @@ namespace {
 using ir::Op;
 
 constexpr const char* kCases[] = {
-    "lanes/window",        "tiles/march_resampled", "tiles/march_shared",
-    "tiles/march_updated", "tiles/border_vectors",  "tiles/window_terms",
-    "tiles/folded_tables", "tiles/copied_rows",     "tiles/compared_clamps"};
+    "lanes/window",          "tiles/march_resampled", "tiles/march_shared",  "tiles/march_updated",
+    "tiles/border_vectors",  "tiles/window_terms",    "tiles/folded_tables", "tiles/copied_rows",
+    "tiles/compared_clamps", "tiles/negated_minima"};
 
 std::string path_of(const char* name) { return concat("tests/lower/", name, ".pipe"); }
 
@@ -73,6 +73,22 @@ TEST(Clamps, KeepTheirLiteralZeroOnlyInAddresses) {
   };
   EXPECT_EQ(literal_zeros("tiles/compared_clamps"), 0);
   EXPECT_GT(literal_zeros("tiles/border_vectors"), 0);
+}
+
+TEST(Minima, HaveNoPlainNegationAsAnOperand) {
+  const ir::Kernel kernel = kernel_of("tiles/negated_minima");
+  const auto is_negation = [](ir::Expr e) {
+    while (e.op() == Op::Cast) e = e[0];
+    return e.op() == Op::Neg || (e.op() == Op::Sub && ir::is_const(e[0], 0)) ||
+           (e.op() == Op::Mul && ir::is_const(e[1], -1));
+  };
+  const auto ranks_one = [&](const ir::Expr& e) {
+    return (e.op() == Op::Min || e.op() == Op::Max) && std::ranges::any_of(e->args, is_negation);
+  };
+  EXPECT_EQ(count_nodes(kernel.body, ranks_one), 0);
+  EXPECT_TRUE(ir::any_stmt(kernel.body, [](const ir::Stmt& s) {
+    return s->kind == ir::StmtKind::For && s->exprs[0].op() == Op::BitXor;
+  }));
 }
 
 TEST(Borders, LoadAndStoreWholeVectors) {
