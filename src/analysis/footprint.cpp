@@ -9,29 +9,12 @@ namespace {
 using ir::Expr;
 using ir::Op;
 
-// Tightens the variables that a conjunct of the form `var + a <= b` limits.
 void narrow(std::map<std::string, Interval>& ranges, const Expr& predicate, IntervalAnalysis& whole,
             Simplifier& simplify) {
-  for (const Expr& condition : ir::conjuncts(simplify(predicate))) {
-    const bool compares = condition.op() == Op::Lt || condition.op() == Op::Le;
-    if (!compares || condition[0].type() != Int(32) || condition->reads_memory) continue;
-    const Linear excess = simplify.linear(condition[0])
-                              .plus(simplify.linear(condition[1]), -1)
-                              .plus({.constant = condition.op() == Op::Lt ? 1 : 0});
-    if (!excess.fits(Int(32))) continue;
-    for (size_t i = 0; i < excess.terms.size(); ++i) {
-      const auto& [atom, scale] = excess.terms[i];
-      const auto range = atom.op() == Op::Var ? ranges.find(atom->name) : ranges.end();
-      if (range == ranges.end() || !range->second.bounded()) continue;
-      const Expr rest = whole.of(excess.without(i).to_expr()).lo;
-      if (!rest) continue;
-      Interval& limits = range->second;
-      if (scale > 0) {
-        limits.hi = simplify(min(limits.hi, -rest / scale));
-      } else {
-        limits.lo = simplify(max(limits.lo, (rest - scale - 1) / -scale));
-      }
-    }
+  for (const VarLimit& limit : limits_in(predicate, simplify)) {
+    const auto range = ranges.find(limit.var);
+    if (range == ranges.end() || !range->second.bounded()) continue;
+    if (const Expr rest = whole.of(limit.rest).lo) limit.tighten(range->second, rest, simplify);
   }
 }
 
@@ -46,6 +29,31 @@ void include_if(Box& box, const Box& added, const Expr& condition, Simplifier& s
 }
 
 }  // namespace
+
+void VarLimit::tighten(Interval& range, const Expr& least_rest, Simplifier& simplify) const {
+  if (scale > 0) {
+    range.hi = simplify(min(range.hi, -least_rest / scale));
+  } else {
+    range.lo = simplify(max(range.lo, (least_rest - scale - 1) / -scale));
+  }
+}
+
+std::vector<VarLimit> limits_in(const Expr& predicate, Simplifier& simplify) {
+  std::vector<VarLimit> limits;
+  for (const Expr& condition : ir::conjuncts(simplify(predicate))) {
+    const bool compares = condition.op() == Op::Lt || condition.op() == Op::Le;
+    if (!compares || condition[0].type() != Int(32) || condition->reads_memory) continue;
+    const Linear excess = simplify.linear(condition[0])
+                              .plus(simplify.linear(condition[1]), -1)
+                              .plus({.constant = condition.op() == Op::Lt ? 1 : 0});
+    if (!excess.fits(Int(32))) continue;
+    for (size_t i = 0; i < excess.terms.size(); ++i) {
+      const auto& [atom, scale] = excess.terms[i];
+      if (atom.op() == Op::Var) limits.push_back({atom->name, scale, excess.without(i).to_expr()});
+    }
+  }
+  return limits;
+}
 
 Footprint footprint(const ir::Func& func, const ir::Definition& stage, const Box& region,
                     ValueBounds& values, Simplifier& simplify) {

@@ -9,6 +9,17 @@
 
 namespace bromide::analysis {
 
+/// A conjunct of a predicate, as `scale * var + rest <= 0`. Footprints heed these and no others.
+struct VarLimit {
+  std::string var;
+  int64_t scale = 1;
+  ir::Expr rest;
+
+  void tighten(Interval& range, const ir::Expr& least_rest, Simplifier& simplify) const;
+};
+
+std::vector<VarLimit> limits_in(const ir::Expr& predicate, Simplifier& simplify);
+
 struct Footprint {
   Box written;
   std::map<std::string, Box> read;  // the Func itself included

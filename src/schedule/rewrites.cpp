@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "analysis/calls.h"
+#include "analysis/footprint.h"
 #include "ir/build.h"
 #include "rewrite/edit.h"
 #include "rewrite/factor_stencil.h"
@@ -74,6 +75,27 @@ void wrap(Invocation& call, rewrite::Wrapper kind) {
   schedule_new_funcs(call.scheduled);
 }
 
+// A predicate narrows the footprint only of whole variables, so split ones promise its limits.
+ir::Bindings within_predicate(const ir::Domain& domain, ir::Bindings positions,
+                              analysis::Simplifier& simplify) {
+  if (!domain.predicate) return positions;
+  ir::Substitution substitute(positions);
+  const std::vector<analysis::VarLimit> limits = analysis::limits_in(domain.predicate, simplify);
+  for (const ir::DomainVar& var : domain.vars) {
+    Expr& position = positions.at(var.name);
+    analysis::Interval range{var.min, simplify(var.min + var.extent - 1)};
+    bool is_limited = false;
+    for (const analysis::VarLimit& limit : limits) {
+      if (limit.var != var.name || position.op() == ir::Op::Var) continue;
+      limit.tighten(range, substitute(limit.rest), simplify);
+      is_limited = true;
+    }
+    if (is_limited)
+      position = ir::make(ir::Op::PromiseClamped, Int(32), {position, range.lo, range.hi});
+  }
+  return positions;
+}
+
 // Makes the stage's current reduction loops the variables of its domain.
 void bake_domain(ir::Definition& update, StageSchedule& stage) {
   analysis::Simplifier simplify;
@@ -126,8 +148,9 @@ void bake_domain(ir::Definition& update, StageSchedule& stage) {
     stage.originals.erase(var.name);
   }
   ir::Substitution substitute(positions);
-  analysis::map_definition(update, [&](const Expr& e) { return substitute(e); });
-  if (update.domain.predicate) conditions.push_back(update.domain.predicate);
+  if (update.domain.predicate) conditions.push_back(substitute(update.domain.predicate));
+  ir::Substitution substitute_within(within_predicate(update.domain, positions, simplify));
+  analysis::map_definition(update, [&](const Expr& e) { return substitute_within(e); });
   update.domain.predicate = conditions.empty() ? Expr() : ir::all_of(conditions);
   update.domain.vars = std::move(vars);
   for (const Loop& loop : stage.loops) {

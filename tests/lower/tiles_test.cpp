@@ -1,4 +1,6 @@
 // Marching windows, shared terms, and vectors at the border.
+#include <algorithm>
+
 #include "ir/build.h"
 #include "ir/instruction.h"
 #include "lower/lowered.h"
