@@ -90,7 +90,7 @@ def predict(weights: Array, measures: Array, units: int) -> Array:
     issue_weights, pipe_weights, latency_weights = weights[: 3 * n].reshape(3, n)
     k = dict(zip(OTHERS, weights[3 * n :], strict=True))
     in_all, in_turn = measures[:, :n], measures[:, n : 2 * n]
-    blocks, threads, values, code, shared, read, written, distinct = measures[:, 2 * n : 2 * n + 8].T
+    blocks, threads, values, code, shared, read, written, distinct = measures[:, 2 * n :].T
 
     whole_warps = np.ceil(threads / 32) * 32
     registers = k["kLeastRegisters"] + k["kRegistersPerValue"] * (values - 24)
@@ -152,7 +152,7 @@ def read(files: list[Path]) -> Trials:
         taken = {kernel[0].split(", ")[-1]: kernel[1] for kernel in trial.get("kernels", [])}
         for root, _, _, numbers in trial.get("forecast", []):
             if numbers and root in taken:
-                measures.append(numbers)
+                measures.append(numbers[:-2])  # The last two follow from the others.
                 times.append(taken.pop(root))
                 owners.append(len(pipelines))
         if "us" in trial:
