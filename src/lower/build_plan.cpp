@@ -29,6 +29,15 @@ std::set<std::string> buffers_used(const Stmt& s) {
   return names;
 }
 
+// A device's compiler unrolls each short loop without regard to the others, and can take minutes.
+bool has_many_loops(const ir::Kernel& kernel) {
+  constexpr int kMostLoopsToUnroll = 32;
+  int loops = 0;
+  ir::for_each_stmt(kernel.body,
+                    [&](const Stmt& s) { loops += s->is_loop(ir::LoopKind::Serial) ? 1 : 0; });
+  return loops > kMostLoopsToUnroll;
+}
+
 class PlanBuilder {
  public:
   explicit PlanBuilder(Program& program)
@@ -181,7 +190,8 @@ class PlanBuilder {
     ExtractedKernel extracted = extract_kernel(program_, s);
     const ir::Kernel& kernel = extracted.kernel;
     extracted.kernel.compact =
-        kernel.dialect != ir::Dialect::Cpu && (program_.options.compact || in_last_resort_);
+        kernel.dialect != ir::Dialect::Cpu &&
+        (program_.options.compact || in_last_resort_ || has_many_loops(kernel));
     rt::Step step{.kind = Kind::Launch, .index = static_cast<int>(result_.kernels.size())};
     for (size_t axis = 0; axis < s->exprs.size(); ++axis)
       step.grid[axis] = code_.slot_of(s->exprs[axis]);

@@ -5,6 +5,7 @@
 #include "lower/interior.h"
 #include "lower/on_chip.h"
 #include "lower/passes.h"
+#include "lower/roll_steps.h"
 #include "lower/speculate.h"
 
 namespace bromide::lower {
@@ -72,10 +73,13 @@ class BorderSplitter {
   // Conditions on the rows can keep inlined Funcs from sharing their work. The blocks at the left
   // and right edges, which are many, then get a version without them.
   Stmt at_border(const Stmt& phase) {
-    const Stmt anywhere = speculate(program_, phase, true);
+    const auto straightened = [&](const Stmt& s) {
+      return with_guarded_steps_rolled(program_, speculate(program_, s, true));
+    };
+    const Stmt anywhere = straightened(phase);
     const Interior sides = find_interior(program_, phase, Tests::AcrossRows);
     return size_of(phase) > 2 * size_of(sides.body) + kNodesWorthAVersion
-               ? ir::make_if(sides.condition, speculate(program_, sides.body, true), anywhere)
+               ? ir::make_if(sides.condition, straightened(sides.body), anywhere)
                : anywhere;
   }
 
@@ -100,7 +104,7 @@ class BorderSplitter {
     if (!ir::any_stmt(s, [](const Stmt& inner) { return inner->kind == StmtKind::If; })) return s;
     const Interior interior = find_interior(program_, s, Tests::AllGuards);
     if (interior.loops_involved.empty()) return s;
-    return ir::make_if(interior.condition, interior.body, s);
+    return ir::make_if(interior.condition, interior.body, with_guarded_steps_rolled(program_, s));
   }
 
   Program& program_;

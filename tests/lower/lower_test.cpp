@@ -125,6 +125,16 @@ TEST(Kernels, AWindowSlidesThroughARing) {
   EXPECT_EQ(private_sizes(only_kernel(kSliding + "c.fold_storage(y, 3)", kCpu)), concat(16 * 3));
 }
 
+TEST(Kernels, ManyLoopsAreNotLeftToTheDevicesCompilerToUnroll) {
+  const auto with_loops = [](int loops) {
+    return only_kernel(concat("input in0: f32[w, h]; output out[w, h]; domain r(0, 9)\n",
+                              "out(x, y) = sum(in0(r, y) * x)\nout.unroll(y, ", loops, ")\n",
+                              kTile));
+  };
+  EXPECT_FALSE(with_loops(4).compact);
+  EXPECT_TRUE(with_loops(40).compact);
+}
+
 // In CPU time, which a busy machine does not stretch. The limit is many times what they take, and
 // is there to catch exponential growth.
 TEST(Kernels, LongChainsTakeLittleTime) {

@@ -16,7 +16,7 @@ using ir::Op;
 constexpr const char* kCases[] = {
     "lanes/window",          "tiles/march_resampled", "tiles/march_shared",  "tiles/march_updated",
     "tiles/border_vectors",  "tiles/window_terms",    "tiles/folded_tables", "tiles/copied_rows",
-    "tiles/compared_clamps", "tiles/negated_minima"};
+    "tiles/compared_clamps", "tiles/negated_minima",  "tiles/long_tail"};
 
 std::string path_of(const char* name) { return concat("tests/lower/", name, ".pipe"); }
 
@@ -56,6 +56,15 @@ TEST(ShareTerms, HalvesTheWorkOfOverlappingWindows) {
   };
   EXPECT_LT(2 * operations(kernel_of("tiles/window_terms")),
             operations(kernel_of("tiles/window_terms", "share_terms")));
+}
+
+TEST(Tails, HaveOneCopyOfALongStep) {
+  int multiplying_stores = 0;
+  ir::for_each_stmt(kernel_of("tiles/long_tail").body, [&](const ir::Stmt& s) {
+    multiplying_stores += s->kind == ir::StmtKind::Store && multiplications({.body = s}) > 0;
+  });
+  // Eight rows of four steps in the interior, of one in its tail, and of one at the border.
+  EXPECT_EQ(multiplying_stores, 8 * (4 + 1 + 1));
 }
 
 TEST(Copies, GoStraightToSharedMemoryAndShareOneWait) {
