@@ -11,6 +11,7 @@
 #include "autoschedule/structure.h"
 #include "ir/build.h"
 #include "rewrite/factor_stencil.h"
+#include "rewrite/factor_window.h"
 #include "rewrite/fold_table.h"
 #include "rewrite/hoist_interpolation.h"
 #include "rewrite/inline_updates.h"
@@ -26,6 +27,7 @@ using ir::Expr;
 constexpr int64_t kMostExpandedSteps = 81;
 constexpr int64_t kMostExpandedNodes = 6000;
 constexpr int64_t kFewestLoopSteps = 9;
+constexpr double kLeastGainOfTwoPasses = 2;
 constexpr int kWidestTuple = 8;
 constexpr int64_t kLargestFoldedTable = 1024;
 constexpr double kCheapestFoldedTable = 16;  // operations for each point
@@ -72,6 +74,22 @@ bool has_steps_that_may_collide(const ir::Func& func) {
     }
   }
   return false;
+}
+
+// Each pass may in turn be a window, as the slices of a cube are.
+void factor_windows(Draft& draft, analysis::Estimator& estimate, const std::string& name) {
+  const ir::Func& func = draft.func(name);
+  const auto axis = rewrite::separable_window(draft.pipeline(), func);
+  if (!axis) return;
+  const Shape domain = estimate_domain(func.stages[axis->stage].domain, estimate);
+  const auto rows = static_cast<double>(domain[axis->var].extent);
+  const double both_passes = volume(domain) / rows * static_cast<double>(axis->stride) + rows;
+  if (volume(domain) < kLeastGainOfTwoPasses * both_passes ||
+      (analysis::as_reduction(func, axis->stage)->rounds() && !draft.may_reorder_floats(name)) ||
+      !draft.choices.agree(about(func, "factor_window"), true))
+    return;
+  factor_windows(draft, estimate, draft.at(name).make("factor_stencil", "rows"));
+  factor_windows(draft, estimate, name);
 }
 
 VolumeLoops expand_short_updates(Draft& draft, VolumeLoops volume_loops) {
@@ -240,6 +258,7 @@ void simplify_arithmetic(Draft& draft) {
 
 VolumeLoops reshape_algorithm(Draft& draft, analysis::Estimator& estimate,
                               VolumeLoops volume_loops) {
+  for (const std::string& name : draft.open_funcs()) factor_windows(draft, estimate, name);
   const VolumeLoops last = expand_short_updates(draft, volume_loops);
   fold_tables(draft);
   merge_bins(draft);

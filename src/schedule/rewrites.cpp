@@ -6,6 +6,7 @@
 #include "ir/build.h"
 #include "rewrite/edit.h"
 #include "rewrite/factor_stencil.h"
+#include "rewrite/factor_window.h"
 #include "rewrite/fold_table.h"
 #include "rewrite/hoist_interpolation.h"
 #include "rewrite/inline_updates.h"
@@ -264,7 +265,14 @@ void join_sibling(Invocation& call) {
 }
 
 void factor_stencil(Invocation& call) {
-  rewrite::factor_stencil(call.scheduled.pipeline, std::string(call.func().name), call.result());
+  const std::string name = call.func().name;
+  if (call.func().has_updates()) {
+    // The update's loops are new.
+    const int stage = rewrite::factor_window(call.scheduled.pipeline, name, call.result());
+    call.func_schedule().stages[stage] = default_schedule(call.func(), stage);
+  } else {
+    rewrite::factor_stencil(call.scheduled.pipeline, name, call.result());
+  }
   schedule_new_funcs(call.scheduled);
 }
 

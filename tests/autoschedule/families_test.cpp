@@ -139,6 +139,13 @@ const Case kCases[] = {
               "out(x, y) = maximum(down(x + r, y))",
      {{133, 61}},
      "share_terms"},
+    {"square_windows",
+     kImage + "e = repeat_edge(a); domain r(-6, 13, -6, 13)\n"
+              "low(x, y) = minimum(e(x + r.x, y + r.y))\n"
+              "out(x, y) = sum(exp(-f32(r.x * r.x + r.y * r.y) / 18) * low(x + r.x, y + r.y))",
+     {{133, 61}},
+     "factor_stencil",
+     2},
     {"cost_volume",
      kImage + "e = repeat_edge(a); domain k(-3, 7); domain s(0, 7, 0, 13)\n"
               "gap(x, y, i, j) = sqrt(abs(e(x, y) - e(x + i, y + j)))\n"

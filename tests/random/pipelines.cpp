@@ -149,6 +149,7 @@ class PipelineWriter {
 
   void add_stencil() {
     add_source();
+    if (dice_.chance(50)) return add_window();
     const int across[] = {1, dice_.between(1, 4), 1}, down[] = {1, 2, dice_.between(1, 3)};
     std::vector<std::string> terms;
     for (int i = 0; i < 9; ++i) {
@@ -156,6 +157,17 @@ class PipelineWriter {
                              source_at(concat("x - ", i % 3), concat("y + ", i / 3))));
     }
     define(self(), "=", concat('(', join(terms, " + "), ") / 32"));
+  }
+
+  void add_window() {
+    const std::string r = concat('r', domains_++);
+    const auto side = [&] { return dice_.pick({"-2, 5", "-3, 7", "0, 6", "-1, k + 2"}); };
+    definitions_ += concat("domain ", r, '(', side(), ", ", side(), ")\n");
+    const std::string tap = source_at(concat("x + ", r, ".x"),
+                                      concat(dice_.pick({"y + ", "y - ", "2 * y + "}), r, ".y"));
+    define(self(), "=",
+           dice_.chance(30) ? concat("maximum(", tap, ')')
+                            : concat("sum(", tap, " * ", type(), '(', r, ".y + 4)) / 100"));
   }
 
   void add_interpolation() {

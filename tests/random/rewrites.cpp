@@ -4,6 +4,7 @@
 
 #include "analysis/reduction.h"
 #include "rewrite/factor_stencil.h"
+#include "rewrite/factor_window.h"
 #include "rewrite/hoist_interpolation.h"
 #include "rewrite/inline_updates.h"
 #include "rewrite/join.h"
@@ -42,6 +43,9 @@ ir::Schedule rewrite_at_random(ir::Pipeline& pipeline, Dice& dice, bool may_reor
              .args = {ir::DirectiveArg::name("x"), number(0), number(16)}});
       apply({.func = func.name, .method = "fold_table"});
     } else if (stencil && (may_reorder_floats || !stencil->is_float()) && dice.chance(70)) {
+      apply({.func = func.name, .method = "factor_stencil"});
+    } else if (is_factorable(func, may_reorder_floats) &&
+               rewrite::separable_window(pipeline, func) && dice.chance(60)) {
       apply({.func = func.name, .method = "factor_stencil"});
     } else if (may_reorder_floats && rewrite::can_hoist_interpolation(func, var)) {
       apply({.func = func.name,

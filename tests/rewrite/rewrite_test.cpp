@@ -207,6 +207,61 @@ TEST(FactorStencil, Refuses) {
        "out(x, y) = e(x, y) + e(x + 1, y) + e(x + 2, y) + e(x + 3, y)"});
 }
 
+TEST(FactorStencil, KeepsTheAnswersOfRandomWindows) {
+  for (uint64_t i = 0; i < 2 * seed_count(); ++i) {
+    Dice dice(i, 0);
+    const std::string type = dice.pick({"u8", "i16", "u32", "f32", "f32"});
+    const auto side = [&] { return dice.pick({"-2, 5", "0, 3", "1, k", "0, 1", "0, k - 3"}); };
+    const std::string at = concat(
+        '(', dice.pick({"x + r.x", "x / 2 - r.x", "r.x", "x + 2 * r.x"}), ", ",
+        dice.pick({"y + r.y", "2 * y + r.y", "y - r.y + k", "r.y - 3 * y", "(y + r.y) / 2"}), ')');
+    const std::string value = dice.chance(50) ? concat(type, "(e", at, ')')
+                                              : concat(type, "(e", at, ") * ", type, "(e", at, ')');
+    std::string weighted =
+        concat(type, dice.pick({"(r.x + 3) * ", "(2) * ", "(e(r.x, 0)) * "}), value, " * ", type,
+               dice.pick({"(r.y + 3)", "(e(x, y + r.y))", "(e(x, y))"}));
+    if (type == "f32") {
+      weighted += dice.pick({" * bell(r.x, r.y)", " / (r.x + 9) / (r.y + 9)",
+                             " / exp((f32(r.x) * f32(r.x) + f32(r.y) * f32(r.y)) * 0.1)"});
+    }
+    const std::string update = dice.pick<std::string>(
+        {"+= " + weighted, "+= " + weighted, concat("= max(f(x, y), ", value, ')')});
+    const ir::Pipeline after = check_rule(
+        with_image(type == "f32" ? "f32" : "u8",
+                   concat("bell(x, y) = exp(-f32(x * x + y * y) / (2 * k + 9))\ndomain r(", side(),
+                          ", ", side(), ")\nf(x, y) = ", type, "(1)\nf(x, y) ", update,
+                          "\nout(x, y) = f(x, y)")),
+        "rows = f.factor_stencil()", smooth_seed(i));
+    EXPECT_EQ(after.find_func("f")->stages[1].domain.vars.size(), 1U);
+  }
+}
+
+TEST(FactorStencil, TakesACubeOfTuplesApartAxisByAxis) {
+  const ir::Pipeline after =
+      check_rule(with_image("u8",
+                            "g(x, y, z) = e(x + z, y - z); domain r(-1, 3, 0, 4, 0, 2)\n"
+                            "let v = g(x + r.x, y + r.y, z + r.z); f(x, y, z) = {u8(0), u8(255)}\n"
+                            "f(x, y, z) = {f(x, y, z)[0] + v, min(f(x, y, z)[1], v)}\n"
+                            "out(x, y) = f(x, y, 0)[0] ^ f(x, y, 1)[1]"),
+                 "slices = f.factor_stencil(); rows = slices.factor_stencil()", exact_seed(0));
+  for (const char* pass : {"rows", "slices", "f"})
+    EXPECT_EQ(after.find_func(pass)->stages[1].domain.vars.size(), 1U) << pass;
+}
+
+TEST(FactorStencil, RefusesWindowsThatDoNotSeparate) {
+  const auto window = [](const char* update, const char* where = "") {
+    return concat("domain r(-2, 5, -2, 5)", where, "; let v = e(x + r.x, y + r.y)\n",
+                  "out(x, y) = 0.0; out(x, y) ", update);
+  };
+  check_rule(with_image("f32", window("+= v")), "rows = out.factor_stencil()", 0);
+  expect_refused("rows = out.factor_stencil()", "no reduction over a window",
+                 {window("+= v", " where r.x < r.y").c_str(), window("+= v * e(r.x, r.y)").c_str(),
+                  window("+= abs(v - e(x, y))").c_str(), window("+= v * (r.x + r.y)").c_str(),
+                  window("+= v * exp(f32(r.x * r.x - r.y * r.y))").c_str(),
+                  window("+= strict_float(v * 3)").c_str(), window("= out(x, y) / 2 + v").c_str(),
+                  window("= max(out(x, y), v * r.x * r.y)").c_str()});
+}
+
 TEST(HoistInterpolation, KeepsTheAnswersOfRandomNests) {
   struct Axis {
     std::string cell, weight;

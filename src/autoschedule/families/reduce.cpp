@@ -20,6 +20,7 @@ using Arg = ir::DirectiveArg;
 
 constexpr double kLongestWholeReduction = 81;
 constexpr double kFewestStepsForEach = 16, kStepsOfAMerge = 64;
+constexpr double kPointsOfATile = 8, kStepsOfALongPart = 512;
 constexpr double kLongestPrivateScatter = 511;  // the Bins family takes longer ones
 constexpr int64_t kMostLanesOfARow = 256, kLongestMerge = 16;
 constexpr int kMostRounds = 4;
@@ -97,6 +98,9 @@ class ReductionSplitter {
     const bool was_split = !split_.emplace(name, stage).second;
     double wanted = std::min(busy / points,
                              volume(domain) / (was_split ? kStepsOfAMerge : kFewestStepsForEach));
+    // Merging costs little beside parts this long, and they leave room for tiles of registers.
+    wanted = std::max(wanted, std::min(kPointsOfATile * busy / points,
+                                       device_.is_gpu() ? volume(domain) / kStepsOfALongPart : 0));
     const auto bytes = bytes_along_memory(func, update);
     const bool has_lanes = reduction->commutative && !scatters && bytes;
     const Values steps = draft_.choices.turn(
