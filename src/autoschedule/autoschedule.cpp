@@ -6,6 +6,7 @@
 #include "autoschedule/families/contraction.h"
 #include "autoschedule/families/product.h"
 #include "autoschedule/families/scan.h"
+#include "autoschedule/families/sweeps.h"
 #include "autoschedule/fusion.h"
 #include "autoschedule/layouts.h"
 #include "autoschedule/mobile.h"
@@ -45,6 +46,7 @@ Attempt attempt(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const 
   schedule_products(draft, estimate);
   schedule_contractions(draft, estimate);
   const VolumeLoops last_alternative = reshape_algorithm(draft, estimate, volume_loops);
+  transpose_serial_sweeps(draft, estimate);
   schedule_scans(draft, estimate);
   const std::set<std::string> staged = schedule_staged_updates(draft, estimate);
   const Graph graph = build_graph(draft, staged, estimate);
@@ -102,6 +104,26 @@ Result schedule_variant(const ir::Pipeline& pipeline, const ir::Schedule& pinned
   return std::move(best.result);
 }
 
+// An extent of an input as small as a filter's weights. Such a size is as steady as a parameter.
+bool is_size_of_weights(const ir::Pipeline& pipeline, const Expr& e,
+                        analysis::Estimator& estimate) {
+  constexpr double kMostWeights = 1024;
+  if (e.op() != Op::Size && e.op() != Op::BufferExtent) return false;
+  const Expr extent = e.op() == Op::Size ? analysis::defining_extent(pipeline, e->name) : e;
+  const ir::Input* input = pipeline.find_input(extent->name);
+  if (input == nullptr || ir::as_int(input->dims[extent->index].extent)) return false;
+  const auto elements = [&](const ir::Input& any) {
+    double count = 1;
+    for (int d = 0; d < std::ssize(any.dims); ++d)
+      count *= static_cast<double>(estimate.extent(any.name, d));
+    return count;
+  };
+  // Beside no larger input it is only a small image.
+  return elements(*input) <= kMostWeights &&
+         std::any_of(pipeline.inputs.begin(), pipeline.inputs.end(),
+                     [&](const ir::Input& other) { return elements(other) > 64 * kMostWeights; });
+}
+
 // The parameters that set the length of a loop or the extent of a scatter, and whose usual value is
 // known. With constants in their place, loops unroll and storage gets a fixed size.
 schedule::ParameterValues structural_parameters(const ir::Pipeline& pipeline,
@@ -117,15 +139,17 @@ schedule::ParameterValues structural_parameters(const ir::Pipeline& pipeline,
   schedule::ParameterValues values;
   ir::for_each_node(structure, [&](const Expr& e) {
     const ir::Param* param = e.op() == Op::Param ? pipeline.find_param(e->name) : nullptr;
-    if (param == nullptr ||
-        (!param->estimate && !param->default_value && !options.estimates.params.contains(e->name)))
-      return;
+    const bool is_known = param != nullptr && (param->estimate || param->default_value ||
+                                               options.estimates.params.contains(e->name));
+    if (!is_known && !is_size_of_weights(pipeline, e, estimate)) return;
     const Expr value = estimate(e);
     const bool is_small = e.type().is_float()
                               ? ir::as_float(value) > 0.0
                               : std::abs(ir::as_int(value).value_or(INT32_MAX)) <= 64;
-    if (is_small && !e.type().is_bool()) values[e->name] = value;
+    if (is_small && !e.type().is_bool()) values.emplace_back(e, value);
   });
+  std::stable_sort(values.begin(), values.end(),
+                   [](const auto& a, const auto& b) { return a.first->name < b.first->name; });
   return values;
 }
 
@@ -150,8 +174,7 @@ Result schedule(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const 
                  : schedule_variant(pipeline, pinned, options, estimate);
     if (!parameters.empty()) {
       std::vector<Expr> conditions;
-      for (const auto& [name, value] : parameters)
-        conditions.push_back(ir::eq(ir::make_symbol(Op::Param, value.type(), name), value));
+      for (const auto& [symbol, value] : parameters) conditions.push_back(ir::eq(symbol, value));
       Result usual = schedule_variant(schedule::with_parameters(pipeline, parameters), pinned,
                                       options, estimate);
       ir::Schedule& special = usual.schedule;

@@ -106,7 +106,8 @@ class WarpCounter {
     if (tile.lane_dim >= 0) stores.lane_step[tile.lane_dim] = tile.extents[tile.lane_dim];
     if (tile.row_dim >= 0) stores.row_step[tile.row_dim] = 1;
     for (const int bytes : node.element_bytes) {
-      const int run = node.rank() == 0 ? 1 : tile.extents[node.storage_order[0]];
+      int run = node.rank() == 0 ? 1 : tile.extents[node.storage_order[0]];
+      if (run == node.channels) run *= tile.extents[1];
       const double width = std::min(run & -run, 16 / bytes);
       counts_[kStores] += tile.points() / width;
       counts_[kBorderElements] += is_root ? border_ * tile.points() / 2 : 0;

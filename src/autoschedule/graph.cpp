@@ -63,6 +63,10 @@ class GraphBuilder {
     Node node{.name = name, .shape = shapes_.at(name), .element_bytes = std::move(element_bytes)};
     node.storage_order.resize(node.shape.size());
     std::iota(node.storage_order.begin(), node.storage_order.end(), 0);
+    const bool is_argument =
+        pipeline_.find_input(name) != nullptr || pipeline_.find_output(name) != nullptr;
+    if (is_argument && node.rank() > 1 && estimate_.extent(name, 0) <= kMostChannels)
+      node.channels = static_cast<int>(estimate_.extent(name, 0));
     graph_.push_back(std::move(node));
   }
 

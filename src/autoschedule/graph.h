@@ -70,6 +70,8 @@ struct Node {
   double repeats = 1;       // how often a Settled node computes each of its points
   /// Whether its layout has a short dimension innermost, for consumers that gather from it.
   bool is_of_records = false;
+  /// The elements of a pixel, if it is an input or output of interleaved channels; else 0.
+  int channels = 0;
   /// What a tile of its consumers needs of it: a size that does not depend on the call, one that
   /// does only where a reduction reads whole rows, or any other.
   enum class Tiles : uint8_t { Regular, WholeRows, Irregular };

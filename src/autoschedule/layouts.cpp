@@ -15,16 +15,25 @@ constexpr int64_t kShortestRow = 16;
 // A producer this much smaller than another, such as a table of weights, has no say.
 constexpr double kNegligible = 4;
 
+// It stages its operands, so it reads and writes either way equally well, and its readers may not.
+bool is_product(const Draft& draft, const std::string& name, const Shape& shape,
+                analysis::Estimator& estimate) {
+  ProductForm form(draft, name);
+  return form.is_sum_of_products() && form.describe(shape, estimate);
+}
+
 // For each of the Func's dimensions, the size of the largest producer whose rows it runs along. The
 // last entry is for rows that only a reduction runs along.
 std::vector<double> sizes_along_rows(const Draft& draft, const ir::Func& func,
-                                     const std::map<std::string, Shape>& shapes) {
+                                     const std::map<std::string, Shape>& shapes,
+                                     analysis::Estimator& estimate) {
   std::vector<double> sizes(func.dims.size() + 1);
   for (const ir::Definition& stage : func.stages) {
     for (const ir::Expr& call : analysis::calls_in(stage.values)) {
       if (call->name == func.name || call->args.size() < 2 || !shapes.contains(call->name))
         continue;
       const bool is_func = draft.pipeline().find_func(call->name) != nullptr;
+      if (is_func && is_product(draft, call->name, shapes.at(call->name), estimate)) continue;
       const ir::Expr& along = call[is_func ? draft.schedule_of(call->name).storage_order[0] : 0];
       const auto runs_along = [&](const ir::Expr& arg) {
         return ir::any_node(arg, [&](const ir::Expr& e) {
@@ -45,13 +54,6 @@ bool has_sweep(const ir::Func& func) {
   });
 }
 
-// It stages its operands, so it reads either way equally well, and its readers may not.
-bool is_product(const Draft& draft, const std::string& name, const Shape& shape,
-                analysis::Estimator& estimate) {
-  ProductForm form(draft, name);
-  return form.is_sum_of_products() && form.describe(shape, estimate);
-}
-
 }  // namespace
 
 void follow_layouts(Draft& draft, analysis::Estimator& estimate) {
@@ -64,7 +66,7 @@ void follow_layouts(Draft& draft, analysis::Estimator& estimate) {
         (!draft.options.device.is_gpu() && has_sweep(func))) {
       continue;
     }
-    const std::vector<double> sizes = sizes_along_rows(draft, func, shapes);
+    const std::vector<double> sizes = sizes_along_rows(draft, func, shapes, estimate);
     const auto inner = std::max_element(sizes.begin(), sizes.end()) - sizes.begin();
     const auto has_a_say = [&](double size) { return size * kNegligible >= sizes[inner]; };
     if (inner == 0 || inner == func.rank() ||

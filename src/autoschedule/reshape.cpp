@@ -100,7 +100,9 @@ VolumeLoops expand_short_updates(Draft& draft, VolumeLoops volume_loops) {
     int64_t nodes = 0;
     ir::for_each_node(func.stages.back().values, [&](const Expr&) { ++nodes; });
     const int64_t steps = rewrite::count_update_steps(func).value_or(INT32_MAX);
-    if (steps > kMostExpandedSteps || steps * nodes > kMostExpandedNodes) continue;
+    // In a loop each step would have a test of its own, and share no loads with the next.
+    const bool is_shaped = static_cast<bool>(func.stages.back().domain.predicate);
+    if ((steps > kMostExpandedSteps && !is_shaped) || steps * nodes > kMostExpandedNodes) continue;
     const bool has_choice = steps >= kFewestLoopSteps && reads_volume(draft.pipeline(), func);
     const bool can_exchange = has_choice && can_exchange_loops(draft, func);
     if (has_choice)

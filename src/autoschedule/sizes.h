@@ -16,6 +16,9 @@ struct Side {
 };
 using Shape = std::vector<Side>;
 
+/// A first dimension no longer than this holds the channels of a pixel.
+inline constexpr int64_t kMostChannels = 4;
+
 double volume(const Shape& shape);
 
 /// Has no entry for a Func that no output needs.

@@ -283,8 +283,9 @@ class Counter {
                 demand.motion.is_even};
     const int inner = node.rank() > 0 ? node.storage_order[0] : 0;
     // A vector must be aligned in every thread.
-    const auto width = static_cast<double>(
-        node.rank() == 0 ? 1 : std::gcd(demand.motion.period[inner], 16 / node.element_bytes[0]));
+    int64_t period = node.rank() == 0 ? 1 : demand.motion.period[inner];
+    if (node.channels > 0) period = std::gcd(period, node.channels * demand.motion.period[1]);
+    const auto width = static_cast<double>(std::gcd(period, 16 / node.element_bytes[0]));
     int32_t origin = node.kind == Node::Kind::Buffer || node.is_output ? 0 : INT32_MAX;
     for (const Visit& visit : demand.visits)
       origin = origin == 0 ? 0 : std::min(origin, visit.point[inner]);
@@ -293,6 +294,7 @@ class Counter {
     for (const Visit& visit : demand.visits) {
       columns.insert(visit.point[inner]);
       Point group = visit.point;
+      if (node.channels > 0) group[0] += node.channels * (std::exchange(group[1], 0) % (1 << 20));
       group[inner] =
           static_cast<int32_t>(std::floor(static_cast<double>(group[inner] - origin) / width));
       groups[hash_point(group, first_vars(node.shape.size()))] |= visit.elements;

@@ -55,6 +55,7 @@ bool interleave(Variant& variant, const rt::Bundle& interface,
     const int channels = argument.estimated_extents[2];
     if (channels < 2 || channels > 4) continue;
     lower::BufferAssumption& buffer = variant.buffers[argument.name];
+    if (buffer.layout.packed == 2) continue;
     buffer.layout.order = {2, 0, 1};
     buffer.layout.packed = 2;
     buffer.interleaved_channels = channels;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <numeric>
 #include <set>
 
 #include "compile/twins.h"
@@ -10,6 +9,7 @@
 #include "plugins/registry.h"
 #include "plugins/run.h"
 #include "runtime/bundle_file.h"
+#include "runtime/jit.h"
 #include "schedule/schedule.h"
 #include "support/check.h"
 #include "support/process.h"
@@ -121,10 +121,10 @@ Variant planar_variant(const rt::Bundle& interface, Backend backend) {
     if (argument.kind == rt::ArgumentInfo::Kind::Scalar) continue;
     lower::BufferAssumption& buffer = variant.buffers[argument.name];
     buffer.zero_mins = true;
-    buffer.layout.order.resize(argument.rank);
-    std::iota(buffer.layout.order.begin(), buffer.layout.order.end(), 0);
-    buffer.layout.packed = std::min(argument.rank, 1);
-    buffer.layout.alignment = backend == Backend::Cpu ? 1 : 16;
+    std::vector<Dimension> shape;
+    for (const int extent : argument.estimated_extents) shape.push_back({.extent = extent});
+    buffer.layout = rt::dense_layout(shape, argument.type.bytes(), backend);
+    if (buffer.layout.packed == 2) buffer.interleaved_channels = shape[0].extent;
   }
   return variant;
 }

@@ -24,11 +24,19 @@ int64_t expanded_size(const Stmt& s) {
   return expands ? nodes * *ir::as_int(s->exprs[0]) : nodes;
 }
 
+// Any other condition may fail as often as not.
+bool tests_an_end(const Expr& condition, const std::string& var, Program& program) {
+  return (condition.op() == ir::Op::Lt || condition.op() == ir::Op::Le) &&
+         condition[0].type() == Int(32) &&
+         program.simplify.linear(program.simplify(condition[0] - condition[1]))
+                 .scale_of(ir::make_var(var)) > 0;
+}
+
 // Unrolling decides a guard that has only the variables of unrolled loops.
 bool stays_guarded(const Stmt& loop, const ir::Bindings& at_last_steps, Program& program) {
   const Stmt& step = loop->body[0];
   return step->kind == StmtKind::If && step->body.size() == 1 &&
-         ir::uses_var(step->exprs[0], loop->name) &&
+         tests_an_end(step->exprs[0], loop->name, program) &&
          !ir::as_int(program.simplify(ir::Substitution(at_last_steps)(step->exprs[0])));
 }
 

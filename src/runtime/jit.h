@@ -5,6 +5,7 @@
 #include <bromide/program.h>
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,8 @@ int placement_class(const RawBuffer& buffer);
 /// Whether to compile for strips: they may pay, or the device's memory is limited.
 bool may_need_strips(CallArguments arguments, Backend backend);
 
+/// The `natural_layout` of a dense buffer with these extents, whose first dimension is innermost.
+Layout dense_layout(std::span<const Dimension> shape, int element_bytes, Backend backend);
 /// The layout to compile for so that `buffer` needs no repacking, if there is a usual one; else
 /// planar. It is planar (`packed` = 1) or interleaved (`packed` = 2, with up to 4 channels inside),
 /// or for the caller's device memory, which is never repacked, anything (`packed` = 0).

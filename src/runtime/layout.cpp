@@ -13,6 +13,8 @@ namespace bromide::rt {
 namespace {
 
 constexpr int kDeviceAlignment = 16, kMostInterleavedChannels = 4, kLineBytes = 128;
+constexpr int kShortestPixelRow = 16;
+constexpr double kManyRows = 1 << 16, kManyPaddedRows = 1 << 10;
 
 int packed_count(const Layout& layout, Shape shape) {
   return std::min(layout.packed, static_cast<int>(shape.size()));
@@ -89,13 +91,32 @@ Strides strides_for_copy(const Layout& layout, int alignment, Shape shape, int e
   return strides;
 }
 
-Layout natural_layout(const RawBuffer& buffer, Backend backend) {
-  const Shape shape = buffer.shape();
+Layout dense_layout(Shape shape, int element_bytes, Backend backend) {
   Layout layout;
   layout.order.resize(shape.size());
   std::iota(layout.order.begin(), layout.order.end(), 0);
   layout.packed = shape.empty() ? 0 : 1;
   layout.alignment = backend == Backend::Cpu ? 1 : kDeviceAlignment;
+  if (shape.size() < 2) return layout;
+
+  // Padding rows as short as a pixel would multiply the memory, and the time of every copy.
+  const int64_t row_bytes = int64_t{shape[0].extent} * element_bytes;
+  const int64_t padding = -row_bytes & (kDeviceAlignment - 1);
+  double rows = 1;
+  for (size_t d = 1; d < shape.size(); ++d) rows *= shape[d].extent;
+  if (rows < (3 * padding > row_bytes ? kManyPaddedRows : kManyRows)) return layout;
+  if (shape[0].extent <= kMostInterleavedChannels && shape[1].extent >= kShortestPixelRow) {
+    layout.packed = 2;
+  } else if (padding > 0 && row_bytes < kLineBytes) {
+    layout.alignment = 1;
+  }
+  return layout;
+}
+
+Layout natural_layout(const RawBuffer& buffer, Backend backend) {
+  const Shape shape = buffer.shape();
+  Layout layout = dense_layout(shape, buffer.type().bytes(), backend);
+  if (layout.packed == 2 && !is_packed_as(layout, shape)) layout = {layout.order, 1, 1};
 
   for (size_t channel = 1; channel < shape.size() && !is_packed_as(layout, shape); ++channel) {
     Layout interleaved = layout;

@@ -1,4 +1,4 @@
-// Whole schedules for particular values of parameters:
+// Whole schedules for particular values of parameters and sizes:
 //
 //   out.when(radius == 3)
 //   ...directives, for the pipeline with 3 in place of radius...
@@ -6,8 +6,7 @@
 //   ...directives for every other call...
 #pragma once
 
-#include <map>
-#include <string>
+#include <utility>
 #include <vector>
 
 #include "ir/directive.h"
@@ -15,7 +14,8 @@
 
 namespace bromide::schedule {
 
-using ParameterValues = std::map<std::string, ir::Expr>;
+/// Parameters and extents of inputs, each with its constant.
+using ParameterValues = std::vector<std::pair<ir::Expr, ir::Expr>>;
 
 struct Variant {
   ir::Expr condition;  // undefined for the last, which takes the remaining calls

@@ -146,6 +146,36 @@ const Case kCases[] = {
      {{133, 61}},
      "factor_stencil",
      2},
+    {"disc",
+     kImage + "e = repeat_edge(a); domain r(-6, 13, -6, 13) where r.x * r.x + r.y * r.y <= 36\n"
+              "out(x, y) = sum(e(x + r.x, y + r.y))",
+     {{37, 19}},
+     "inline_updates"},
+    {"filter_of_any_size",
+     kImage + "input b: f32[m, n]; estimate m = 3, n = 5; e = repeat_edge(a); domain r(b)\n"
+              "out(x, y) = sum(b(r.x, r.y) * e(x + r.x - m / 2, y + r.y - n / 2))",
+     {{37, 19}, {3, 5}},
+     "when",
+     2},
+    {"nonlinear_sweeps",
+     kImage + "domain r(1, w - 1); domain s(1, h - 1); out(x, y) = 9.0\n"
+              "out(r, y) = min(a(r, y) * 9, out(r - 1, y) + 0.25)\n"
+              "out(x, s) = min(out(x, s), out(x, s - 1) + 0.25)",
+     {{133, 61}},
+     "reorder_storage",
+     5},
+    {"few_float_bins",
+     "input a: f32[w, h]; output out[8]; estimate w = 1536, h = 2560; domain r(0, w, 0, h)\n"
+     "total(v) = 0.0; total(clamp(i32(a(r.x, r.y) * 8), 0, 7)) += a(r.x, r.y); out(v) = total(v)",
+     {{333, 77}},
+     "reorder_storage",
+     4},
+    {"totals_of_interleaved_pixels",
+     "input a: f32[2, w, h]; output out[2, w, h]; estimate w = 1536, h = 2560\n"
+     "domain r(0, w, 0, h); total(c) = sum(a(c, r.x, r.y)); out(c, x, y) = a(c, x, y) / total(c)",
+     {{2, 133, 61}},
+     "reorder_storage",
+     4},
     {"cost_volume",
      kImage + "e = repeat_edge(a); domain k(-3, 7); domain s(0, 7, 0, 13)\n"
               "gap(x, y, i, j) = sqrt(abs(e(x, y) - e(x + i, y + j)))\n"
@@ -169,6 +199,18 @@ TEST(Families, TakeThePipelinesOfTheirKinds) {
     }));
     EXPECT_LE(lower_planar(pipeline, schedule, device).kernels.size(), test.most_kernels);
   }
+}
+
+// An inline sum's Vars come in the order of their first use, which says nothing about memory.
+TEST(Families, DoNotTransposeAFuncToFollowAProduct) {
+  const ir::Pipeline pipeline =
+      text::parse(
+          "input q: f32[64, 1024]; input k: f32[64, 1024]; output out[1024]\n"
+          "domain d(0, 64); score(j, i) = sum(q(d, i) * k(d, j)) / 8\n"
+          "domain r(0, 1024); out(i) = maximum(score(r, i))")
+          .pipeline;
+  for (const ir::Directive& directive : autoschedule::schedule(pipeline, {}, {kLargeGpu}).schedule)
+    EXPECT_FALSE(directive.func == "score" && directive.method == "reorder_storage");
 }
 
 RawBuffer noise(const std::vector<int>& extents, uint64_t seed) {

@@ -117,6 +117,33 @@ TEST_P(Compile, ABundleRunsEveryLayout) {
   }
 }
 
+TEST_P(Compile, PixelsWhoseChannelsComeFirstStayDense) {
+  const ir::Pipeline pipeline =
+      text::parse(
+          "input in: u8[3, w, h]; output out[3, w, h]; estimate w = 640, h = 480\n"
+          "e = repeat_edge(in); out(c, x, y) = e(c, x - 1, y) + e(2 - c, x + 2, y + 1)")
+          .pipeline;
+  const rt::Bundle bundle = compile_bundle(pipeline, {}, {Target(target())});
+  EXPECT_EQ(bundle.targets[0].plans[0].layouts[0].packed, 2);
+  const Program program = Program::load_bytes(rt::encode_bundle(bundle));
+  const Jit jit(pipeline, {}, Target(target()));
+  constexpr int kWidth = 131, kHeight = 37;
+  for (const int stored_channels : {3, 4}) {
+    Buffer<uint8_t> in = Buffer<uint8_t>(stored_channels, kWidth, kHeight).cropped(0, 0, 3);
+    in.for_each_element([&](int c, int x, int y) { in(c, x, y) = 100 * c + 7 * x + y * y; });
+    const Buffer<uint8_t> ahead(3, kWidth, kHeight), just_in_time(3, kWidth, kHeight);
+    program.run(in, ahead);
+    jit.call(Call{in, just_in_time});
+    int wrong = 0;
+    in.for_each_element([&](int c, int x, int y) {
+      const uint8_t expected = in(c, std::max(x - 1, 0), y) +
+                               in(2 - c, std::min(x + 2, kWidth - 1), std::min(y + 1, kHeight - 1));
+      wrong += ahead(c, x, y) != expected || just_in_time(c, x, y) != expected;
+    });
+    EXPECT_EQ(wrong, 0) << stored_channels;
+  }
+}
+
 TEST_P(Compile, AWrittenScheduleForItsDeclaredLayoutRunsTheOthersToo) {
   const ir::Pipeline& pipeline = weighted().pipeline;
   const ir::Schedule schedule = choose_schedule(pipeline, {}, Target(target()));

@@ -527,7 +527,9 @@ RandomSchedule random_schedule(const ir::Pipeline& pipeline, uint64_t seed, int 
                    .method = "when",
                    .args = {Arg::of(ir::make(ir::Op::Eq, Bool(), {k, three}))}});
     has_conditions =
-        Scheduler(schedule::with_parameters(pipeline, {{"k", three}}), dice, seed, attempt, for_gpu)
+        Scheduler(schedule::with_parameters(
+                      pipeline, {{ir::make_symbol(ir::Op::Param, Int(32), "k"), three}}),
+                  dice, seed, attempt, for_gpu)
             .append_to(all);
     all.push_back({.func = output, .method = "otherwise"});
   }

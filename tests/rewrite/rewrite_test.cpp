@@ -477,6 +477,7 @@ TEST(Variants, KeepTheAnswersOfTheCallsThatTheyTake) {
     const testing::RandomCall call = testing::random_call(pipeline, seed, 0, 0);
     const std::string directives =
         concat("out0.compute_root(); out0.when(k == ", *ir::as_int(call.arguments.params[0]),
+               " && w == ", call.arguments.inputs[0].shape()[0].extent,
                "); out0.memoize(); out0.otherwise(); out0.async()");
     const auto variants =
         schedule::split_variants(pipeline, text::parse_schedule(directives, pipeline));
@@ -484,7 +485,7 @@ TEST(Variants, KeepTheAnswersOfTheCallsThatTheyTake) {
       return join(variant.directives, " ", [](const ir::Directive& d) { return d.method; });
     };
     ASSERT_EQ(join(variants, ", ", methods), "compute_root memoize, compute_root async");
-    EXPECT_EQ(variants[0].parameters.size(), 1U);
+    EXPECT_EQ(variants[0].parameters.size(), 2U);
     EXPECT_TRUE(variants[1].parameters.empty());
     expect_same_answers(pipeline, schedule::with_parameters(pipeline, variants[0].parameters), seed,
                         call);

@@ -93,6 +93,19 @@ TEST(Layouts, AreRecognisedAndMetByPitching) {
   EXPECT_EQ(strides_for_copy(planes, 16, Buffer<float>(7, 5, 3).shape(), 4), (Strides{1, 8, 40}));
 }
 
+TEST(Layouts, DoNotPadManyShortRows) {
+  const Buffer<uint8_t> photo(3, 70, 50);
+  const Layout pixels = natural_layout(photo, Backend::Cuda);
+  EXPECT_EQ(pixels, (Layout{{0, 1, 2}, 2, 16}));
+  EXPECT_EQ(strides_for_copy(pixels, 16, photo.shape(), 1), (Strides{1, 3, 224}));
+  EXPECT_EQ(natural_layout(photo, Backend::Cpu).packed, 2);
+
+  const Layout unpadded{{0, 1, 2}, 1, 1};
+  EXPECT_EQ(natural_layout(photo.cropped(0, 0, 2), Backend::Cuda), unpadded);
+  EXPECT_EQ(natural_layout(Buffer<uint8_t>(9, 70, 50), Backend::Cuda), unpadded);
+  EXPECT_EQ(natural_layout(Buffer<float>(3, 3, 64), Backend::Cuda), (Layout{{0, 1, 2}, 1, 16}));
+}
+
 TEST(OverlapOfViews, IsNeverMissedAndUsualViewsAreToldApart) {
   const Buffer<int> whole(6, 5, 3);
   const auto overlap = [](const Buffer<int>& a, const Buffer<int>& b) {

@@ -148,10 +148,10 @@ TEST(Refusals, Gpus) {
 
 TEST(Refusals, Variants) {
   expect_refused({
-      {"out.when(k < 3)", "must give parameters constant values"},
-      {"out.when(w == 3)", "must give parameters constant values"},
-      {"out.when(3)", "must give parameters constant values"},
-      {"out.when()", "must give parameters constant values"},
+      {"out.when(k < 3)", "sizes constant values"},
+      {"out.when(w == h)", "sizes constant values"},
+      {"out.when(3)", "sizes constant values"},
+      {"out.when()", "sizes constant values"},
       {"out.otherwise()\nout.when(k == 3)", "no call is left after otherwise()"},
       {"out.when(k == 3)\nout.unroll(z)\nout.otherwise()", "has no loop 'z'", 2},
   });

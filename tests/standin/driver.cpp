@@ -199,6 +199,11 @@ void cuMemHostGetDevicePointer(Address* device, Address host, unsigned /*flags*/
   require(region_at(host).bytes > 0 && !region_at(host).on_device, kInvalidValue, "");
   *device = host;
 }
+void cuPointerGetAttributes(unsigned count, const int* attributes, int** answers, Address address) {
+  constexpr int kMemoryType = 2, kHost = 1, kDevice = 2;
+  require(count == 1 && attributes[0] == kMemoryType, kInvalidValue, "");
+  *answers[0] = region_at(address).bytes == 0 ? 0 : region_at(address).on_device ? kDevice : kHost;
+}
 void cuMemcpyHtoDAsync(Address to, Address from, size_t bytes, Stream* stream) {
   enqueue(live_stream(stream), plan_copy({to, 0, true}, {from, 0, false}, bytes, 1));
 }
@@ -447,6 +452,7 @@ void* find_entry(const char* name, int version) {
       ENTRY(cuMemHostAlloc, Context, 2020, kAny),
       ENTRY(cuMemFreeHost, Context, 2000, kAny),
       ENTRY(cuMemHostGetDevicePointer, Context, 3020, kAny),
+      ENTRY(cuPointerGetAttributes, Init, 7000, kAny),
       ENTRY(cuMemcpyHtoDAsync, Context, 3020, kAny),
       ENTRY(cuMemcpyDtoHAsync, Context, 3020, kAny),
       ENTRY(cuMemcpyDtoDAsync, Context, 3020, kAny),

@@ -22,22 +22,40 @@ constexpr double kLongestWholeReduction = 81;
 constexpr double kFewestStepsForEach = 16, kStepsOfAMerge = 64;
 constexpr double kPointsOfATile = 8, kStepsOfALongPart = 512;
 constexpr double kLongestPrivateScatter = 511;  // the Bins family takes longer ones
+constexpr double kMostContendedBins = 32;
 constexpr int64_t kMostLanesOfARow = 256, kLongestMerge = 16;
 constexpr int kMostRounds = 4;
 
-// The narrowest element, if successive terms rather than neighbouring points are neighbours in
-// memory.
-std::optional<int> bytes_along_memory(const ir::Func& func, const ir::Definition& update) {
-  std::optional<int> bytes;
+// A variable of the domain whose successive terms, rather than neighbouring points, are neighbours
+// in memory. The channels of a pixel count as one element.
+struct AlongMemory {
+  size_t var = 0;
+  int bytes = 4;  // of the narrowest element
+};
+
+std::optional<AlongMemory> along_memory(const Draft& draft, const ir::Func& func,
+                                        const ir::Definition& update,
+                                        const std::map<std::string, Shape>& shapes) {
+  const size_t first =
+      update.domain.vars.size() > 1 &&
+              ir::as_int(update.domain.vars[0].extent).value_or(INT32_MAX) <= kMostChannels
+          ? 1
+          : 0;
+  const int across = func.rank() > 0 && shapes.at(func.name)[0].extent <= kMostChannels ? 1 : 0;
+  std::optional<AlongMemory> along;
   for (const ir::Expr& call : analysis::calls_in(update.values)) {
-    if (call->name == func.name || call->args.empty()) continue;
-    if (func.rank() > 0 && ir::uses_var(call[0], func.dims[0].var)) {
+    if (call->name == func.name || call->args.empty() || !shapes.contains(call->name)) continue;
+    const bool is_func = draft.pipeline().find_func(call->name) != nullptr;
+    int inner = is_func ? draft.schedule_of(call->name).storage_order[0] : 0;
+    if (inner == 0 && call->args.size() > 1 && shapes.at(call->name)[0].extent <= kMostChannels)
+      inner = 1;
+    if (across < func.rank() && ir::uses_var(call[inner], func.dims[across].var)) {
       if (call->args.size() > 1) return std::nullopt;
-    } else if (ir::uses_var(call[0], update.domain.vars[0].name)) {
-      bytes = std::min(bytes.value_or(4), call.type().bytes());
+    } else if (ir::uses_var(call[inner], update.domain.vars[first].name)) {
+      along = {first, std::min(along.value_or(AlongMemory{}).bytes, call.type().bytes())};
     }
   }
-  return bytes;
+  return along;
 }
 
 int64_t power_of_two_below(double value) {
@@ -50,12 +68,12 @@ class ReductionSplitter {
       : draft_(draft), device_(draft.options.device), estimate_(estimate) {}
 
   bool run() {
-    const auto shapes = estimate_shapes(with_promises_applied(draft_.pipeline()), estimate_);
+    shapes_ = estimate_shapes(with_promises_applied(draft_.pipeline()), estimate_);
     bool changed = false;
     for (const std::string& name : draft_.open_funcs()) {
-      if (!shapes.contains(name) || done_.contains(name)) continue;
+      if (!shapes_.contains(name) || done_.contains(name)) continue;
       for (int stage = 1; stage < std::ssize(draft_.func(name).stages); ++stage)
-        changed = split(name, stage, shapes.at(name)) || changed;
+        changed = split(name, stage, shapes_.at(name)) || changed;
     }
     return changed;
   }
@@ -80,7 +98,7 @@ class ReductionSplitter {
     const ir::Func func = draft_.func(name);
     const ir::Definition& update = func.stages[stage];
     const auto reduction = analysis::as_reduction(func, stage);
-    const Shape domain = estimate_domain(update.domain, estimate_);
+    Shape domain = estimate_domain(update.domain, estimate_);
     if (!reduction || volume(domain) <= kLongestWholeReduction || func.rank() + 3 > ir::kMaxRank ||
         (reduction->rounds() && !draft_.may_reorder_floats(name))) {
       return false;
@@ -92,7 +110,12 @@ class ReductionSplitter {
       if (!func.is_pure_dim(stage, d) && (!shape[d].is_fixed || !update.args[d]->reads_memory))
         return false;
     }
-    if (scatters && (!device_.is_gpu() || volume(domain) > kLongestPrivateScatter)) return false;
+    // A warp's floats would queue for so few shared bins.
+    const bool has_few_bins = scatters && reduction->rounds() &&
+                              volume(shape) / points * func.tuple_size() <= kMostContendedBins;
+    if (scatters &&
+        (!device_.is_gpu() || (volume(domain) > kLongestPrivateScatter && !has_few_bins)))
+      return false;
     const double busy =
         device_.is_gpu() ? 1024.0 * device_.multiprocessors : 64.0 * device_.cpu_cores;
     const bool was_split = !split_.emplace(name, stage).second;
@@ -101,8 +124,13 @@ class ReductionSplitter {
     // Merging costs little beside parts this long, and they leave room for tiles of registers.
     wanted = std::max(wanted, std::min(kPointsOfATile * busy / points,
                                        device_.is_gpu() ? volume(domain) / kStepsOfALongPart : 0));
-    const auto bytes = bytes_along_memory(func, update);
-    const bool has_lanes = reduction->commutative && !scatters && bytes;
+    const auto along = along_memory(draft_, func, update, shapes_);
+    const bool has_lanes = reduction->commutative && (!scatters || has_few_bins) && along;
+    std::vector<ir::DomainVar> vars = update.domain.vars;
+    if (has_lanes && along->var == 1) {
+      vars.erase(vars.begin());
+      domain.erase(domain.begin());
+    }
     const Values steps = draft_.choices.turn(
         about(func, "split_reduction", Scope::Pipeline, shape),
         {{"parts", 0, {-2, -1, 1, 2}},
@@ -119,14 +147,13 @@ class ReductionSplitter {
       // A GPU's thread takes a vector of neighbours at a time.
       const int64_t run =
           device_.is_gpu() && lanes > 0
-              ? std::min<int64_t>(16 / *bytes,
+              ? std::min<int64_t>(16 / along->bytes,
                                   power_of_two_below(static_cast<double>(domain[0].extent) /
                                                      static_cast<double>(lanes)))
               : 1;
-      if (run > 1) writer.split(update.domain.vars[0].name, "run", run);
+      if (run > 1) writer.split(vars[0].name, "run", run);
       if (lanes > 0) {
-        kept.push_back(
-            keep(writer, writer.split(update.domain.vars[0].name, "lane", lanes), "lane"));
+        kept.push_back(keep(writer, writer.split(vars[0].name, "lane", lanes), "lane"));
         wanted /= device_.is_gpu() ? static_cast<double>(lanes) : 8;
         if (domain.size() == 1) outer /= static_cast<double>(lanes * run);
       }
@@ -137,14 +164,13 @@ class ReductionSplitter {
     size_t last = domain.size() - 1;
     while (last > 1 && reduction->commutative && 2 * outer <= wanted &&
            func.rank() + std::ssize(whole) + 4 <= ir::kMaxRank) {
-      whole.insert(whole.begin(),
-                   keep(writer, update.domain.vars[last].name, concat("slab", last)));
+      whole.insert(whole.begin(), keep(writer, vars[last].name, concat("slab", last)));
       wanted /= outer;
       outer = static_cast<double>(domain[--last].extent);
     }
     const double chunks = std::min(wanted, outer);
     if (chunks >= 2 && (kept.empty() || domain.size() > 1 || !device_.is_gpu())) {
-      const std::string& var = update.domain.vars[last].name;
+      const std::string& var = vars[last].name;
       writer.split(var, "step", static_cast<int64_t>((outer + chunks - 1) / chunks));
       kept.push_back(keep(writer, var, "chunk"));
     }
@@ -183,6 +209,7 @@ class ReductionSplitter {
   Draft& draft_;
   const ir::DeviceProfile& device_;
   analysis::Estimator& estimate_;
+  std::map<std::string, Shape> shapes_;
   std::set<std::string> done_;
   std::set<std::pair<std::string, int>> split_;
 };

@@ -2,9 +2,9 @@
 
 #include <bit>
 
-#include "analysis/calls.h"
 #include "autoschedule/cost_model.h"
 #include "autoschedule/families/host.h"
+#include "autoschedule/families/sweeps.h"
 #include "autoschedule/gpu_facts.h"
 #include "autoschedule/sizes.h"
 #include "autoschedule/structure.h"
@@ -18,28 +18,12 @@ constexpr int64_t kShortestLine = 48;
 constexpr int64_t kMostUnrolledNodes = 1500;
 constexpr int64_t kVectorsInBanks = 8;  // of 16 bytes, in one row of shared memory
 
-// The one dimension in which an update is not pure.
-std::optional<int> swept_dimension(const ir::Func& func, int stage) {
-  std::optional<int> swept;
-  for (int d = 0; d < func.rank(); ++d) {
-    if (func.is_pure_dim(stage, d)) continue;
-    if (swept) return std::nullopt;
-    swept = d;
-  }
-  return swept;
-}
-
 bool is_all_sweeps(const Draft& draft, const ir::Func& func) {
-  bool has_scan = false;
+  if (!is_swept(draft, func)) return false;
   for (int k = 1; k < std::ssize(func.stages); ++k) {
-    const bool has_domain = !func.stages[k].domain.vars.empty();
-    if (!swept_dimension(func, k) || (has_domain && !as_parallel_scan(draft, func, k)))
-      return false;
-    has_scan = has_scan || has_domain;
+    if (!func.stages[k].domain.vars.empty() && !as_parallel_scan(draft, func, k)) return false;
   }
-  const bool is_in_place = func.stages[0].values[0].op() == ir::Op::Undef &&
-                           draft.pipeline().find_output(func.name) != nullptr;
-  return has_scan && !is_in_place;
+  return true;
 }
 
 class LineScheduler {
@@ -56,7 +40,8 @@ class LineScheduler {
     std::erase_if(order_, [&](int d) { return d != along_ && shape_[d].extent == 1; });
     is_along_memory_ = order_[0] == along_;
     across_ = is_along_memory_ ? (order_.size() > 1 ? order_[1] : -1) : order_[0];
-    if (is_along_memory_) find_staged_reads();
+    // Threads that each walk a chunk of a row would read global memory far apart.
+    if (is_along_memory_) staged_ = reads_in_step(func_);
     const Host host = find_host(draft_, func_.name);
     if (length() < kShortestLine || !choose_block(host)) return;
     const std::string lines = occupy(draft_, func_.name, host, "lines");
@@ -76,19 +61,6 @@ class LineScheduler {
   // lines' short last chunks, and only one passes on the carries.
   bool are_lines_neighbours() const {
     return !is_along_memory_ || (lines_ > 1 && lines_ <= kVectorsInBanks);
-  }
-
-  // Threads that each walk a chunk of a row would read global memory far apart.
-  void find_staged_reads() {
-    for (int k = 1; k < std::ssize(func_.stages); ++k) {
-      const ir::Definition& update = func_.stages[k];
-      for (const ir::Expr& call : analysis::calls_in(update.values)) {
-        if (call->name != func_.name && !update.domain.vars.empty() && call->args == update.args &&
-            call->index == 0) {
-          staged_[call->name] = call.type().bytes();
-        }
-      }
-    }
   }
 
   bool choose_block(const Host& host) {
@@ -229,18 +201,6 @@ class LineScheduler {
   int64_t in_flight_ = 0;  // copies, for each thread
   std::string block_;
 };
-
-// Sweeps along another axis need other blocks, and so a Func of their own.
-Names separate_axes(Draft& draft, const std::string& name) {
-  Names parts;
-  for (int k = 2; k < std::ssize(draft.func(name).stages); ++k) {
-    const ir::Func& func = draft.func(name);
-    if (swept_dimension(func, k) == swept_dimension(func, 1)) continue;
-    parts.push_back(draft.at(name, k).make("separate", "swept"));
-    k = 1;
-  }
-  return parts + Names{name};
-}
 
 }  // namespace
 

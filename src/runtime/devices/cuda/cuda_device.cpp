@@ -220,8 +220,7 @@ class CudaDevice final : public Device {
 
   bool is_pinned(const void* host, size_t bytes) override {
     const ContextScope scope(context_);
-    return bytes > 0 && address_of(host) != 0 &&
-           address_of(static_cast<const char*>(host) + bytes - 1) != 0;
+    return bytes > 0 && is_pinned(host) && is_pinned(static_cast<const char*>(host) + bytes - 1);
   }
 
   bool can_wrap(const void* host, size_t bytes) override {
@@ -256,11 +255,14 @@ class CudaDevice final : public Device {
   }
 
  private:
-  /// 0 for ordinary memory.
-  static DevicePointer address_of(const void* host) {
-    DevicePointer address = 0;
-    const Result result = driver.cuMemHostGetDevicePointer(&address, const_cast<void*>(host), 0);
-    return result == kSuccess ? address : 0;
+  // This query alone does not fail on ordinary memory, and compute-sanitizer reports each failure.
+  static bool is_pinned(const void* host) {
+    PointerAttribute attribute = PointerAttribute::MemoryType;
+    MemoryType type{};
+    void* answer = &type;
+    const auto address = reinterpret_cast<DevicePointer>(host);
+    return driver.cuPointerGetAttributes(1, &attribute, &answer, address) == kSuccess &&
+           type == MemoryType::Host;
   }
 
   DeviceInfo info_;

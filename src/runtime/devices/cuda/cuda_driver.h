@@ -43,6 +43,7 @@ enum class DeviceAttribute : int {
   MaxSharedPerBlockOptIn = 97,
 };
 enum class FunctionAttribute : int { MaxThreadsPerBlock = 0, MaxDynamicShared = 8 };
+enum class PointerAttribute : int { MemoryType = 2 };
 enum class CaptureStatus : int { None = 0, Active = 1, Invalidated = 2 };
 enum class CaptureMode : int { Global = 0, Relaxed = 2 };
 enum class MemoryType : int { Host = 1, Device = 2 };
@@ -95,6 +96,7 @@ struct ChainedEdge {
   X(cuMemFree, 3020, DevicePointer) \
   X(cuMemHostAlloc, 2020, void**, size_t, unsigned) \
   X(cuMemHostGetDevicePointer, 3020, DevicePointer*, void*, unsigned) \
+  X(cuPointerGetAttributes, 7000, unsigned, PointerAttribute*, void**, DevicePointer) \
   X(cuMemFreeHost, 2000, void*) \
   X(cuMemcpyHtoDAsync, 3020, DevicePointer, const void*, size_t, Stream) \
   X(cuMemcpyDtoHAsync, 3020, void*, DevicePointer, size_t, Stream) \
