@@ -1,5 +1,7 @@
 #include "analysis/reduction.h"
 
+#include <algorithm>
+
 #include "analysis/calls.h"
 #include "analysis/fold.h"
 #include "analysis/simplify.h"
@@ -160,6 +162,32 @@ bool is_independent(const ir::Func& func, int stage, const std::string& var) {
     if (separates) return true;
   }
   return false;
+}
+
+bool has_independent_rows(const ir::Func& func, int stage) {
+  const ir::Definition& update = func.stages[stage];
+  if (update.domain.vars.size() < 2) return false;
+  const std::string& var = update.domain.vars[0].name;
+  Simplifier simplify;
+  const auto stands_still = [&](const Expr& e) {
+    return !e->reads_memory && !ir::uses_var(e, var);
+  };
+  const auto moves = [&](const Expr& at) {
+    return stands_still(simplify(at - ir::make_var(var))) ||
+           stands_still(simplify(at + ir::make_var(var)));
+  };
+  const auto is_safe = [&](const Expr& read) {
+    bool is_own = true;
+    for (size_t d = 0; d < update.args.size(); ++d) {
+      const auto gap = ir::as_int(simplify(read[d] - update.args[d]));
+      if (gap.value_or(0) != 0 && stands_still(update.args[d])) return true;
+      is_own = is_own && gap == 0;
+    }
+    return is_own;
+  };
+  const std::vector<Expr> reads = calls_to(ir::expressions_of(update), func.name);
+  return std::any_of(update.args.begin(), update.args.end(), moves) &&
+         std::all_of(reads.begin(), reads.end(), is_safe);
 }
 
 }  // namespace bromide::analysis

@@ -38,9 +38,9 @@ std::vector<RegisterTile> base_tiles(const Node& node, int shortest_lane_extent,
     const Side& side = node.shape[d];
     const auto extent = static_cast<int>(std::min<int64_t>(side.extent, 1 << 20));
     const bool is_record = node.is_of_records && d == node.storage_order[0];
-    const bool is_short =
-        extent <= kLongestChannelAxis || (side.is_fixed && extent <= kLongestUnrolledAxis &&
-                                          (is_record || (node.switched >> d & 1) != 0));
+    const bool is_short = extent <= kLongestChannelAxis ||
+                          (side.is_fixed && extent <= kLongestUnrolledAxis &&
+                           (is_record || ((node.switched | node.broadcast) >> d & 1) != 0));
     if ((node.whole >> d & 1) != 0 && node.kind == Node::Kind::Accumulated) {
       loops.extents[d] = unrolled.extents[d] = extent;
     } else if (is_short && unrolled.points() * extent <= kMostUnrolledPoints) {

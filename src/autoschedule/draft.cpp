@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "analysis/calls.h"
+#include "analysis/inliner.h"
 #include "autoschedule/ordering.h"
+#include "autoschedule/sizes.h"
 #include "ir/visit.h"
 #include "rewrite/edit.h"
 #include "support/text.h"
@@ -52,6 +54,19 @@ Draft::Draft(const ir::Pipeline& original, const ir::Schedule& pinned, const Opt
       if (level.kind == Level::Kind::Loop) own.insert(level.func);
     }
   }
+}
+
+ir::Pipeline Draft::analysed() const {
+  ir::Pipeline result = with_promises_applied(pipeline());
+  if (coordinates.empty()) return result;
+  analysis::Simplifier simplify;
+  analysis::Inliner inliner(simplify);
+  for (ir::Func& func : result.funcs) {
+    for (ir::Definition& stage : func.stages)
+      analysis::map_definition(stage, [&](const ir::Expr& e) { return inliner(e); });
+    if (coordinates.contains(func.name)) inliner.add(func);
+  }
+  return result;
 }
 
 Names Draft::open_funcs() const {

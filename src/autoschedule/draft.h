@@ -20,8 +20,12 @@ class Draft {
   const Options options;
   std::vector<KernelForecast> forecasts;
   Choices choices;
+  /// Funcs that compute coordinates, whose regions follow only once they are inlined.
+  std::set<std::string> coordinates;
 
   const ir::Pipeline& pipeline() const { return scheduled_.pipeline; }
+  /// The same as bounds inference is to see it: with its promises and `coordinates` written out.
+  ir::Pipeline analysed() const;
   const ir::Func& func(const std::string& name) const { return *pipeline().find_func(name); }
   const schedule::FuncSchedule& schedule_of(const std::string& name) const {
     return scheduled_.funcs.at(name);

@@ -1,6 +1,7 @@
 #include "autoschedule/graph.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "analysis/calls.h"
@@ -128,6 +129,7 @@ class GraphBuilder {
                             !stage.domain.empty() && !read.at[d].is_gather;
         producer.tiles = is_row ? Node::Tiles::WholeRows : Node::Tiles::Irregular;
       }
+      if (producer.kind != Node::Kind::Buffer) node.broadcast |= broadcast_of(node, read);
       node.shift = std::max(node.shift, shift_of(node, read));
       node.outside = std::max(node.outside, share_outside(node, stage, read));
       if (producer.consumers.empty() || producer.consumers.back() != ids_.at(func.name)) {
@@ -138,6 +140,14 @@ class GraphBuilder {
     }
     count_arithmetic(node, definition, numbers, stage);
     node.stages.push_back(std::move(stage));
+  }
+
+  // Only an image counts: a table or a total is too small to be worth sharing.
+  static VarSet broadcast_of(const Node& node, const Read& read) {
+    VarSet used = 0;
+    for (const Index& index : read.at) used |= index.vars;
+    const VarSet unused = ((VarSet{1} << node.rank()) - 1) & ~used;
+    return (used & 1) != 0 && std::has_single_bit(unused) ? unused : 0;
   }
 
   int shift_of(const Node& node, const Read& read) const {

@@ -76,9 +76,10 @@ struct Node {
   /// does only where a reduction reads whole rows, or any other.
   enum class Tiles : uint8_t { Regular, WholeRows, Irregular };
   Tiles tiles = Tiles::Regular;
-  VarSet whole = 0;     // the dimensions that an update sweeps or scatters to
-  int shift = -1;       // a dimension that moves a producer's rows, as a disparity does
-  VarSet switched = 0;  // the dimensions that choose between expressions
+  VarSet whole = 0;      // the dimensions that an update sweeps or scatters to
+  int shift = -1;        // a dimension that moves a producer's rows, as a disparity does
+  VarSet broadcast = 0;  // the dimensions along which it reads one point of a Func
+  VarSet switched = 0;   // the dimensions that choose between expressions
 
   int rank() const { return static_cast<int>(shape.size()); }
   int point_bytes() const;

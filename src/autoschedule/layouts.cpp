@@ -57,7 +57,7 @@ bool has_sweep(const ir::Func& func) {
 }  // namespace
 
 void follow_layouts(Draft& draft, analysis::Estimator& estimate) {
-  const auto shapes = estimate_shapes(with_promises_applied(draft.pipeline()), estimate);
+  const auto shapes = estimate_shapes(draft.analysed(), estimate);
   for (const std::string& name : draft.open_funcs()) {
     const ir::Func& func = draft.func(name);
     // A CPU's vectors run across the lines of a scan, which is why people transpose them.

@@ -126,7 +126,7 @@ bool inline_round(const Draft& draft, ir::Pipeline& pipeline, analysis::Simplifi
 }  // namespace
 
 ir::Pipeline with_obvious_inlining(const Draft& draft) {
-  ir::Pipeline pipeline = with_promises_applied(draft.pipeline());
+  ir::Pipeline pipeline = draft.analysed();
   analysis::Simplifier simplify;
   for (int round = 0; round < kMostRounds && inline_round(draft, pipeline, simplify); ++round) {
   }

@@ -155,7 +155,7 @@ void fold_tables(Draft& draft) {
   const Names tables =
       draft.options.device.dialect == ir::Dialect::OpenCL ? Names{} : costly_tables(draft);
   if (tables.empty()) return;
-  const auto regions = exact_regions(with_promises_applied(draft.pipeline()));
+  const auto regions = exact_regions(draft.analysed());
   for (const std::string& name : tables) {
     if (!regions.contains(name)) continue;
     std::vector<std::vector<int64_t>> bounds;
@@ -213,7 +213,7 @@ void join_siblings(Draft& draft) {
     }
   }
   if (reductions.size() < 2) return;
-  const auto regions = exact_regions(with_promises_applied(draft.pipeline()));
+  const auto regions = exact_regions(draft.analysed());
   std::erase_if(reductions, [&](const std::string& name) { return !regions.contains(name); });
   const auto have_one_region = [&](const std::string& a, const std::string& b) {
     return std::equal(regions.at(a).begin(), regions.at(a).end(), regions.at(b).begin(),

@@ -7,6 +7,7 @@
 #include "analysis/reduction.h"
 #include "autoschedule/families/bins_time.h"
 #include "autoschedule/families/scan.h"
+#include "autoschedule/gpu_facts.h"
 #include "autoschedule/index.h"
 #include "autoschedule/ordering.h"
 #include "autoschedule/sizes.h"
@@ -23,6 +24,7 @@ constexpr double kMostSharedBinBytes = 16 << 10;
 constexpr double kFewestScatteredTerms = 512;
 constexpr int kLongestScanUnroll = 64, kMostCorners = 4;
 constexpr double kShortestChunkedScan = 512;
+constexpr int64_t kNarrowestRow = 32, kMostRowThreads = 1024;
 
 struct Axis {
   std::string var;
@@ -92,7 +94,9 @@ class UpdateScheduler {
       }
       const bool is_large = is_large_scatter(k, axes);
       if (is_large || !device_.is_gpu()) set_corners_apart(k, axes);
-      if (!is_large) {
+      if (!is_large && has_wide_rows(k, axes)) {
+        row_by_row(k, axes);
+      } else if (!is_large) {
         device_.is_gpu() ? in_turn_on_gpu(k, axes) : in_turn_on_cpu(k, axes);
       } else if (!device_.is_gpu()) {
         has_small_bins ? in_chunks_on_cpu(k, axes) : in_turn_on_cpu(k, axes);
@@ -187,6 +191,38 @@ class UpdateScheduler {
     };
     order_by(parallel, dimension);
     return {parallel, serial};
+  }
+
+  // Whether a row of the domain is a better source of parallel work than what is independent.
+  bool has_wide_rows(int k, const Axes& axes) const {
+    if (!axes.corners.empty() || !analysis::has_independent_rows(func_, k)) return false;
+    const auto [parallel, serial] = parallel_and_serial(k, axes);
+    const bool has_others =
+        device_.is_gpu()
+            ? points_of(parallel) >= kWarp * device_.multiprocessors
+            : !parallel.empty() && ir::uses_var(func_.stages[k].args[0], parallel[0].var);
+    return !has_others && !serial.empty() && serial[0].var == axes.domain[0].var &&
+           serial[0].extent >= kNarrowestRow;
+  }
+
+  // On a GPU a block takes the rows in turn, with a barrier between them.
+  void row_by_row(int k, const Axes& axes) {
+    const auto [parallel, serial] = parallel_and_serial(k, axes);
+    Draft::Writer writer = draft_.at(func_.name, k);
+    writer.call("allow_race_conditions").reorder(vars_of(serial) + vars_of(parallel));
+    const std::string& row = serial[0].var;
+    if (!device_.is_gpu()) {
+      writer.call("vectorize",
+                  {writer.split(row, "lane", device_.cpu_vector_bytes / func_.type().bytes())});
+      writer.call_on_all("parallel", vars_of(parallel));
+      return;
+    }
+    const int threads = block_threads(static_cast<int>(std::min<int64_t>(
+        std::bit_floor(static_cast<uint64_t>(serial[0].extent)), kMostRowThreads)));
+    const Names blocks = parallel.empty() ? Names{writer.split(schedule::kOutermost, "block", 1)}
+                                          : vars_of(parallel);
+    writer.call("gpu_threads", {row}).call_on_all("gpu_blocks", blocks);
+    writer.call("gpu_block_size", {}, {threads});
   }
 
   void in_turn_on_gpu(int k, const Axes& axes) {
@@ -364,7 +400,7 @@ std::set<std::string> schedule_staged_updates(Draft& draft, analysis::Estimator&
   }
   std::set<std::string> staged;
   if (updated.empty()) return staged;
-  const auto shapes = estimate_shapes(with_promises_applied(draft.pipeline()), estimate);
+  const auto shapes = estimate_shapes(draft.analysed(), estimate);
   for (const std::string& name : updated) {
     if (!shapes.contains(name)) continue;
     UpdateScheduler scheduler(draft, estimate, name, shapes.at(name));

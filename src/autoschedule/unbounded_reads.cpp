@@ -15,12 +15,25 @@ class Limits {
  public:
   explicit Limits(const ir::Pipeline& pipeline) : pipeline_(pipeline) {}
 
-  analysis::IntervalAnalysis within(const ir::Func& func, const std::set<int>& unbounded) {
-    analysis::IntervalAnalysis intervals(simplify_, [this](const Expr& call) { return of(call); });
+  analysis::IntervalAnalysis within(const ir::Func& func, const std::set<int>& unbounded,
+                                    bool inlines = true) {
+    analysis::IntervalAnalysis intervals(simplify_, [this, inlines](const Expr& call) {
+      return inlines ? of(call) : values_.of(call);
+    });
     const Interval origin{ir::make_i32(0), ir::make_i32(0)};
     for (int d = 0; d < func.rank(); ++d)
       intervals.vary(func.dims[d].var, unbounded.contains(d) ? Interval{} : origin);
     return intervals;
+  }
+
+  // Adds the Funcs in `e` that have limits only if they are inlined.
+  void find_coordinates(const Expr& e, std::set<std::string>& found) {
+    for (const Expr& call : analysis::calls_in({&e, 1})) {
+      const ir::Func* func = pipeline_.find_func(call->name);
+      if (func != nullptr && !values_.of(call).bounded() && of(call).bounded() &&
+          found.insert(call->name).second)
+        find_coordinates(func->stages[0].values[call->index], found);
+    }
   }
 
  private:
@@ -50,15 +63,24 @@ void settle_unbounded_funcs(Draft& draft) {
     if (!own.empty() && !func->has_updates() && !draft.is_settled(func->name))
       draft.settle(func->name);
     analysis::IntervalAnalysis intervals = limits.within(*func, own);
+    analysis::IntervalAnalysis if_stored = limits.within(*func, own, false);
     for (const ir::Definition& stage : func->stages) {
       for (const Expr& call : analysis::calls_in(ir::expressions_of(stage))) {
         for (int d = 0; d < std::ssize(call->args); ++d) {
-          if ((!own.empty() || call[d]->reads_memory) && !intervals.of(call[d]).bounded())
+          if (own.empty() && !call[d]->reads_memory) continue;
+          if (!intervals.of(call[d]).bounded()) {
             unbounded[call->name].insert(d);
+          } else if (!if_stored.of(call[d]).bounded()) {
+            limits.find_coordinates(call[d], draft.coordinates);
+          }
         }
       }
     }
   }
+  std::erase_if(draft.coordinates, [&](const std::string& name) {
+    return draft.schedule_of(name).compute.kind != schedule::Level::Kind::Inline;
+  });
+  for (const std::string& name : draft.coordinates) draft.settle(name);
 }
 
 }  // namespace bromide::autoschedule

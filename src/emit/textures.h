@@ -14,8 +14,8 @@ inline constexpr const char* kTextureHelpers = R"(#define as_i32x2 as_int2
 #define as_i64x2 as_long2
 #define as_u64x2 as_ulong2
 #define as_f64x2 as_double2
-HELPER uint2 half_of(uint4 texel, u32 byte) { return (byte & 8u) != 0 ? texel.zw : texel.xy; }
-HELPER u32 word_of(uint2 pair, u32 byte) { return (byte & 4u) != 0 ? pair.y : pair.x; }
+HELPER uint2 half_of(uint4 texel, u32 byte) { return select(texel.xy, texel.zw, (uint2)(byte << 28)); }
+HELPER u32 word_of(uint2 pair, u32 byte) { return select(pair.x, pair.y, byte & 4u); }
 #define fetch16(image, byte) read_imageui(image, (int2)((byte) >> 4 & 1023u, (byte) >> 14))
 #define fetch8(image, byte) half_of(fetch16(image, byte), byte)
 #define fetch4(image, byte) word_of(fetch8(image, byte), byte)

@@ -74,7 +74,7 @@ class BorderSplitter {
   // and right edges, which are many, then get a version without them.
   Stmt at_border(const Stmt& phase) {
     const auto straightened = [&](const Stmt& s) {
-      return with_guarded_steps_rolled(program_, speculate(program_, s, true));
+      return trim_reductions(with_guarded_steps_rolled(program_, speculate(program_, s, true)));
     };
     const Stmt anywhere = straightened(phase);
     const Interior sides = find_interior(program_, phase, Tests::AcrossRows);

@@ -43,7 +43,7 @@ std::set<std::string> unbounded_funcs(const ir::Pipeline& pipeline) {
 }  // namespace
 
 FuncInfos::FuncInfos(const autoschedule::Draft& draft, analysis::Estimator& estimate) {
-  const ir::Pipeline pipeline = autoschedule::with_promises_applied(draft.pipeline());
+  const ir::Pipeline pipeline = draft.analysed();
   const auto shapes = autoschedule::estimate_shapes(pipeline, estimate);
   const std::set<std::string> unbounded = unbounded_funcs(pipeline);
   const text::ExpressionPrinter printer(pipeline, draft.directives());

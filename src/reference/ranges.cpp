@@ -12,7 +12,9 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // Doubles hold every integer up to here.
 constexpr double kExactLimit = 0x1p53;
 constexpr double kMostValuesTried = 1 << 20;
-constexpr int kMostFuncsEntered = 64;
+constexpr double kWidestUsefulRange = 0x1p24;
+// Following a call costs time for each of its sites, and so grows quickly with the depth.
+constexpr int kMostFuncsEntered = 64, kMostFuncsFollowed = 3;
 
 Range whole(Type type) {
   if (type.is_float()) return {-kInfinity, kInfinity, true};
@@ -152,7 +154,20 @@ Range RangeFinder::by_trying_all(const ir::Expr& e) const {
   return range;
 }
 
+// A Func that computes a coordinate has limits only where its own coordinates have them.
 Range RangeFinder::of_call(const ir::Expr& e) {
+  const Range anywhere = of_callee(e);
+  const auto func = env_.funcs.find(e->name);
+  if (anywhere.size() < kWidestUsefulRange || func == env_.funcs.end() ||
+      func->second->has_updates() || depth_ >= kMostFuncsFollowed)
+    return anywhere;
+  const ir::Expr& value = func->second->stages[0].values[e->index];
+  VarRanges vars;
+  for (int d = 0; d < func->second->rank(); ++d) vars[func->second->dims[d].var] = (*this)(e[d]);
+  return value.op() == Op::Undef ? anywhere : RangeFinder(env_, values_, vars, depth_ + 1)(value);
+}
+
+Range RangeFinder::of_callee(const ir::Expr& e) {
   if (const auto found = values_.find({e->name, e->index}); found != values_.end()) {
     return found->second;
   }

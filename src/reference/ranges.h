@@ -37,6 +37,7 @@ class RangeFinder {
  private:
   Range of_node(const ir::Expr& e);
   Range of_call(const ir::Expr& e);
+  Range of_callee(const ir::Expr& e);
   Range by_arithmetic(const ir::Expr& e);
   Range by_trying_all(const ir::Expr& e) const;
 

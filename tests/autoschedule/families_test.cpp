@@ -176,6 +176,21 @@ const Case kCases[] = {
      {{2, 133, 61}},
      "reorder_storage",
      4},
+    {"dynamic_program",
+     kImage + "cost(x, y) = a(clamp(x, 0, w - 1), y); domain r(0, w, 1, h - 1)\n"
+              "cost(r.x, r.y) += min(cost(r.x - 1, r.y - 1), cost(r.x + 1, r.y - 1))\n"
+              "out(x, y) = cost(x, y)",
+     {{1133, 21}},
+     "allow_race_conditions",
+     3},
+    {"resampling_at_named_coordinates",
+     "input a: f32[w, h]; output out[w / 2, h / 2]; estimate w = 1536, h = 2560\n"
+     "e = repeat_edge(a); domain r(0, 100); centre(x) = x * 1.75; first(x) = "
+     "i32(floor(centre(x)))\n"
+     "down(x, y) = sum(e(x, first(y) + r)); out(x, y) = sum(down(first(x) + r, y))",
+     {{37, 19}},
+     "vectorize",
+     2},
     {"cost_volume",
      kImage + "e = repeat_edge(a); domain k(-3, 7); domain s(0, 7, 0, 13)\n"
               "gap(x, y, i, j) = sqrt(abs(e(x, y) - e(x + i, y + j)))\n"

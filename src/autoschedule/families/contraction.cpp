@@ -302,8 +302,7 @@ void schedule_contractions(Draft& draft, analysis::Estimator& estimate) {
     ContractionScheduler scheduler(draft, estimate, name);
     if (draft.is_settled(name) || !scheduler.has_two_operands())
       return std::optional<std::string>();
-    if (shapes.empty() || !may_cut)
-      shapes = estimate_shapes(with_promises_applied(draft.pipeline()), estimate);
+    if (shapes.empty() || !may_cut) shapes = estimate_shapes(draft.analysed(), estimate);
     return shapes.contains(name) ? scheduler.schedule(shapes.at(name), may_cut) : std::nullopt;
   };
   for (const std::string& name : draft.open_funcs()) {

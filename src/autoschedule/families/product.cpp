@@ -220,8 +220,7 @@ void schedule_products(Draft& draft, analysis::Estimator& estimate) {
     if (draft.is_settled(name) || !draft.func(name).has_updates()) return std::nullopt;
     ProductForm form(draft, name);
     if (!form.is_sum_of_products()) return std::nullopt;
-    if (shapes.empty() || !may_cut)
-      shapes = estimate_shapes(with_promises_applied(draft.pipeline()), estimate);
+    if (shapes.empty() || !may_cut) shapes = estimate_shapes(draft.analysed(), estimate);
     if (!shapes.contains(name) || !form.describe(shapes.at(name), estimate)) return std::nullopt;
     if (!draft.options.device.is_gpu()) {
       schedule_on_cpu(draft, form, shapes.at(name));

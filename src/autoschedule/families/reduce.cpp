@@ -68,7 +68,7 @@ class ReductionSplitter {
       : draft_(draft), device_(draft.options.device), estimate_(estimate) {}
 
   bool run() {
-    shapes_ = estimate_shapes(with_promises_applied(draft_.pipeline()), estimate_);
+    shapes_ = estimate_shapes(draft_.analysed(), estimate_);
     bool changed = false;
     for (const std::string& name : draft_.open_funcs()) {
       if (!shapes_.contains(name) || done_.contains(name)) continue;

@@ -38,6 +38,10 @@ class LineScheduler {
 
   void run() {
     std::erase_if(order_, [&](int d) { return d != along_ && shape_[d].extent == 1; });
+    // Too few lines lie side by side in a pixel.
+    if (order_.size() > 2 && shape_[order_[0]].extent <= kMostChannels && order_[1] != along_ &&
+        order_[0] != along_)
+      std::swap(order_[0], order_[1]);
     is_along_memory_ = order_[0] == along_;
     across_ = is_along_memory_ ? (order_.size() > 1 ? order_[1] : -1) : order_[0];
     // Threads that each walk a chunk of a row would read global memory far apart.
@@ -217,7 +221,7 @@ void schedule_scans(Draft& draft, analysis::Estimator& estimate) {
       swept = swept + separate_axes(draft, name);
   }
   if (swept.empty()) return;
-  const auto shapes = estimate_shapes(with_promises_applied(draft.pipeline()), estimate);
+  const auto shapes = estimate_shapes(draft.analysed(), estimate);
   for (const std::string& name : swept) {
     if (shapes.contains(name) && is_all_sweeps(draft, draft.func(name)))
       LineScheduler(draft, name, shapes.at(name)).run();

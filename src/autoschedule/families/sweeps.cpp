@@ -84,7 +84,7 @@ void transpose_serial_sweeps(Draft& draft, analysis::Estimator& estimate) {
     return func.rank() < 2 || !is_swept(draft, func) || !walks_rows_in_turn(draft, func);
   });
   if (swept.empty()) return;
-  const auto shapes = estimate_shapes(with_promises_applied(draft.pipeline()), estimate);
+  const auto shapes = estimate_shapes(draft.analysed(), estimate);
   for (const std::string& name : swept) {
     const std::vector<int> order = draft.schedule_of(name).storage_order;
     const auto shape = shapes.find(name);
