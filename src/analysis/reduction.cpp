@@ -164,17 +164,21 @@ bool is_independent(const ir::Func& func, int stage, const std::string& var) {
   return false;
 }
 
-bool has_independent_rows(const ir::Func& func, int stage) {
+size_t front_width(const ir::Func& func, int stage) {
   const ir::Definition& update = func.stages[stage];
-  if (update.domain.vars.size() < 2) return false;
-  const std::string& var = update.domain.vars[0].name;
+  const std::vector<Expr> reads = calls_to(ir::expressions_of(update), func.name);
+  std::vector<ir::DomainVar> front = update.domain.vars;
   Simplifier simplify;
   const auto stands_still = [&](const Expr& e) {
-    return !e->reads_memory && !ir::uses_var(e, var);
+    return !e->reads_memory && std::none_of(front.begin(), front.end(), [&](const auto& var) {
+      return ir::uses_var(e, var.name);
+    });
   };
-  const auto moves = [&](const Expr& at) {
-    return stands_still(simplify(at - ir::make_var(var))) ||
-           stands_still(simplify(at + ir::make_var(var)));
+  const auto moves_a_coordinate = [&](const ir::DomainVar& var) {
+    return std::any_of(update.args.begin(), update.args.end(), [&](const Expr& at) {
+      return stands_still(simplify(at - ir::make_var(var.name))) ||
+             stands_still(simplify(at + ir::make_var(var.name)));
+    });
   };
   const auto is_safe = [&](const Expr& read) {
     bool is_own = true;
@@ -185,9 +189,13 @@ bool has_independent_rows(const ir::Func& func, int stage) {
     }
     return is_own;
   };
-  const std::vector<Expr> reads = calls_to(ir::expressions_of(update), func.name);
-  return std::any_of(update.args.begin(), update.args.end(), moves) &&
-         std::all_of(reads.begin(), reads.end(), is_safe);
+  while (front.size() > 1) {
+    front.pop_back();
+    if (std::all_of(front.begin(), front.end(), moves_a_coordinate) &&
+        std::all_of(reads.begin(), reads.end(), is_safe))
+      return front.size();
+  }
+  return 0;
 }
 
 }  // namespace bromide::analysis

@@ -38,8 +38,8 @@ std::optional<Reduction> as_reduction(const ir::Func& func, int stage);
 /// Whether different values of this domain variable touch different elements of the Func.
 bool is_independent(const ir::Func& func, int stage, const std::string& var);
 
-/// The same of the domain's first variable while the others stand still, as in a row of a dynamic
-/// program, which reads only other rows.
-bool has_independent_rows(const ir::Func& func, int stage);
+/// How many of the domain's first variables are so while the rest, which are at least one, stand
+/// still. A row of a dynamic program, which reads only other rows, gives 1.
+size_t front_width(const ir::Func& func, int stage);
 
 }  // namespace bromide::analysis

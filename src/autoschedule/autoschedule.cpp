@@ -184,8 +184,9 @@ Result schedule(const ir::Pipeline& pipeline, const ir::Schedule& pinned, const 
                       .method = "when",
                       .args = {ir::DirectiveArg::of(ir::all_of(conditions))}});
       special.push_back({.func = output, .method = "otherwise"});
-      special.insert(special.end(), result.schedule.begin() + std::ssize(pinned),
-                     result.schedule.end());
+      // Every first run waits for this section too, and textures make a driver's compiler slow.
+      std::remove_copy_if(result.schedule.begin() + std::ssize(pinned), result.schedule.end(),
+                          std::back_inserter(special), schedule::asks_for_texture);
       result = std::move(usual);
     }
     if (!estimate.assumed().empty()) {

@@ -6,8 +6,8 @@
 
 #include "analysis/reduction.h"
 #include "autoschedule/families/bins_time.h"
+#include "autoschedule/families/fronts.h"
 #include "autoschedule/families/scan.h"
-#include "autoschedule/gpu_facts.h"
 #include "autoschedule/index.h"
 #include "autoschedule/ordering.h"
 #include "autoschedule/sizes.h"
@@ -24,7 +24,6 @@ constexpr double kMostSharedBinBytes = 16 << 10;
 constexpr double kFewestScatteredTerms = 512;
 constexpr int kLongestScanUnroll = 64, kMostCorners = 4;
 constexpr double kShortestChunkedScan = 512;
-constexpr int64_t kNarrowestRow = 32, kMostRowThreads = 1024;
 
 struct Axis {
   std::string var;
@@ -93,10 +92,11 @@ class UpdateScheduler {
             forecast_bins(draft_, func_, k, points_of(axes.domain) * points_of(axes.pure)));
       }
       const bool is_large = is_large_scatter(k, axes);
+      if (!is_large && schedule_fronts(draft_, func_, k, shape_,
+                                       estimate_domain(func_.stages[k].domain, estimate_)))
+        continue;
       if (is_large || !device_.is_gpu()) set_corners_apart(k, axes);
-      if (!is_large && has_wide_rows(k, axes)) {
-        row_by_row(k, axes);
-      } else if (!is_large) {
+      if (!is_large) {
         device_.is_gpu() ? in_turn_on_gpu(k, axes) : in_turn_on_cpu(k, axes);
       } else if (!device_.is_gpu()) {
         has_small_bins ? in_chunks_on_cpu(k, axes) : in_turn_on_cpu(k, axes);
@@ -167,9 +167,15 @@ class UpdateScheduler {
   bool is_large_scatter(int k, const Axes& axes) const {
     const double busy = device_.is_gpu() ? 256.0 * device_.multiprocessors : device_.cpu_cores;
     if (axes.scattered.empty() || points_of(axes.domain) < kFewestScatteredTerms ||
-        points_of(axes.pure) >= busy || func_.rank() == ir::kMaxRank ||
-        analysis::is_independent(func_, k, axes.domain.back().var)) {
+        points_of(axes.pure) >= busy || func_.rank() == ir::kMaxRank) {
       return false;
+    }
+    if (analysis::is_independent(func_, k, axes.domain.back().var)) {
+      // A GPU needs more threads than an image has rows.
+      const auto [parallel, serial] = parallel_and_serial(k, axes);
+      if (!device_.is_gpu() || points_of(parallel) >= busy ||
+          points_of(serial) < kFewestScatteredTerms)
+        return false;
     }
     const auto reduction = analysis::as_reduction(func_, k);
     return reduction && reduction->commutative &&
@@ -191,38 +197,6 @@ class UpdateScheduler {
     };
     order_by(parallel, dimension);
     return {parallel, serial};
-  }
-
-  // Whether a row of the domain is a better source of parallel work than what is independent.
-  bool has_wide_rows(int k, const Axes& axes) const {
-    if (!axes.corners.empty() || !analysis::has_independent_rows(func_, k)) return false;
-    const auto [parallel, serial] = parallel_and_serial(k, axes);
-    const bool has_others =
-        device_.is_gpu()
-            ? points_of(parallel) >= kWarp * device_.multiprocessors
-            : !parallel.empty() && ir::uses_var(func_.stages[k].args[0], parallel[0].var);
-    return !has_others && !serial.empty() && serial[0].var == axes.domain[0].var &&
-           serial[0].extent >= kNarrowestRow;
-  }
-
-  // On a GPU a block takes the rows in turn, with a barrier between them.
-  void row_by_row(int k, const Axes& axes) {
-    const auto [parallel, serial] = parallel_and_serial(k, axes);
-    Draft::Writer writer = draft_.at(func_.name, k);
-    writer.call("allow_race_conditions").reorder(vars_of(serial) + vars_of(parallel));
-    const std::string& row = serial[0].var;
-    if (!device_.is_gpu()) {
-      writer.call("vectorize",
-                  {writer.split(row, "lane", device_.cpu_vector_bytes / func_.type().bytes())});
-      writer.call_on_all("parallel", vars_of(parallel));
-      return;
-    }
-    const int threads = block_threads(static_cast<int>(std::min<int64_t>(
-        std::bit_floor(static_cast<uint64_t>(serial[0].extent)), kMostRowThreads)));
-    const Names blocks = parallel.empty() ? Names{writer.split(schedule::kOutermost, "block", 1)}
-                                          : vars_of(parallel);
-    writer.call("gpu_threads", {row}).call_on_all("gpu_blocks", blocks);
-    writer.call("gpu_block_size", {}, {threads});
   }
 
   void in_turn_on_gpu(int k, const Axes& axes) {

@@ -16,7 +16,7 @@ namespace {
 using ir::Expr;
 using ir::Op;
 
-constexpr int kMostFactors = 64;
+constexpr int kMostFactors = 64, kDeepestSumOfSquares = 8;
 
 struct Factor {
   Expr value;
@@ -127,16 +127,23 @@ class Factorer {
     return ir::substitute(weight->stages[0].values[e->index], at);
   }
 
-  // The two parts of a multiple of a sum of squares. They have one sign, so that neither's
-  // exponential overflows while the other's vanishes.
+  std::optional<std::vector<Expr>> plain_squares_in(const Expr& e) const {
+    const Expr& inner = e.op() == Op::Cast ? e[0] : e;
+    const bool is_plain = inner.op() == Op::Add || (inner.op() == Op::Mul && inner[0] == inner[1]);
+    return is_plain && e->depth <= kDeepestSumOfSquares ? squares_in(e) : std::nullopt;
+  }
+
+  // The parts of a multiple of a sum of squares. They have one sign, so that no exponential of one
+  // overflows while another's vanishes.
   std::optional<std::vector<Expr>> squares_in(const Expr& e) const {
-    const auto is_square = [&](const Expr& part) {
-      const Expr& inner = part.op() == Op::Cast && part.type().is_float() ? part[0] : part;
-      return inner.op() == Op::Mul && inner[0] == inner[1];
-    };
-    if (e.op() == Op::Add && is_square(e[0]) && is_square(e[1]) &&
-        (e.type().is_float() || ir::is_index_type(e.type())))
-      return e->args;
+    if (e.op() == Op::Mul && e[0] == e[1]) return std::vector{e};
+    if (e.op() == Op::Add && (e.type().is_float() || ir::is_index_type(e.type()))) {
+      auto parts = plain_squares_in(e[0]);
+      const auto more = plain_squares_in(e[1]);
+      if (!parts || !more) return std::nullopt;
+      parts->insert(parts->end(), more->begin(), more->end());
+      return parts;
+    }
     const bool scales = e.op() == Op::Mul || (e.op() == Op::Div && e.type().is_float());
     const bool keeps_sums =
         (e.op() == Op::Neg && !e.type().is_uint()) || (e.op() == Op::Cast && e.type().is_float());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/reduction.h"
 #include "autoschedule/autoschedule.h"
 #include "compile/jit.h"
 #include "frontend/text/print.h"
@@ -191,6 +192,28 @@ const Case kCases[] = {
      {{37, 19}},
      "vectorize",
      2},
+    {"relaxation",
+     kImage +
+         "u(x, y, t) = 0.0; domain r(0, w, 0, h, 1, 5)\n"
+         "u(r.x, r.y, r.z) = u(r.x - 1, r.y, r.z - 1) + u(r.x, r.y + 1, r.z - 1) + a(r.x, r.y)\n"
+         "out(x, y) = u(x, y, 5)",
+     {{133, 21}},
+     "allow_race_conditions",
+     3},
+    {"splats_along_rows",
+     kImage + "domain r(0, w, 0, h); out(x, y) = 0.0\n"
+              "out(clamp(r.x + i32(a(r.x, r.y) * 9), 0, w - 1), r.y) += a(r.x, r.y)",
+     {{133, 21}},
+     "atomic",
+     2},
+    {"gaussian_of_a_volume",
+     "input a: f32[w, h, d]; output out[w, h, d]; estimate w = 256, h = 256, d = 256\n"
+     "e = repeat_edge(a); domain r(-2, 5, -2, 5, -2, 5)\n"
+     "let bell = exp(-f32(r.x * r.x + r.y * r.y + r.z * r.z) / 8)\n"
+     "out(x, y, z) = sum(bell * e(x + r.x, y + r.y, z + r.z))",
+     {{37, 9, 7}},
+     "factor_stencil",
+     2},
     {"cost_volume",
      kImage + "e = repeat_edge(a); domain k(-3, 7); domain s(0, 7, 0, 13)\n"
               "gap(x, y, i, j) = sqrt(abs(e(x, y) - e(x + i, y + j)))\n"
@@ -213,6 +236,25 @@ TEST(Families, TakeThePipelinesOfTheirKinds) {
       return directive.method == test.directive;
     }));
     EXPECT_LE(lower_planar(pipeline, schedule, device).kernels.size(), test.most_kernels);
+  }
+}
+
+TEST(Families, TakeAsAFrontOnlyPointsThatCannotMeet) {
+  const std::pair<const char*, size_t> updates[] = {
+      {"f(r.x, r.y, r.z) += f(r.x + 1, r.y - 1, r.z - 1)", 2},
+      {"f(r.x, r.y, r.z) += f(r.x + 1, r.y - 1, r.z) + f(r.x, r.y, r.z - 1)", 1},
+      {"f(r.y - r.x, r.y, r.z) += f(i32(a(r.x, r.y)), r.y + 1, r.z)", 1},
+      {"f(r.x, r.y, r.z) += f(r.x - 1, r.y, r.z) + f(r.x, r.y - 1, r.z)", 0},
+      {"f(r.x, r.y, r.z) += f(0, r.y, r.z)", 0},
+      {"f(r.x, r.y, r.z) += f(r.x + 1, i32(a(r.x, r.y)), r.z)", 0},
+      {"f(r.x / 2, r.y, r.z) += f(r.x, r.y - 1, r.z)", 0},
+      {"f(r.x, r.x + r.y, r.z) += f(r.x - 1, r.x + r.y - 1, r.z)", 0}};
+  for (const auto& [update, width] : updates) {
+    const ir::Pipeline pipeline =
+        text::parse(kImage + "domain r(0, w, 0, h, 0, 9); f(x, y, z) = 1.0\n" + update +
+                    "\nout(x, y) = f(x, y, 8)")
+            .pipeline;
+    EXPECT_EQ(analysis::front_width(*pipeline.find_func("f"), 1), width) << update;
   }
 }
 

@@ -98,6 +98,16 @@ class Textures(harness.Case):
         self.assertEqual(textures("arm-64-android-opencl-mali", asked), {"image"})
         self.assertIn("image", self.call(BROMIDE, "schedule", "a.pipe", "--html", "a.html"))
 
+    def test_the_section_for_unusual_parameters_has_none(self):
+        text = (
+            "input a: f32[w, h]; param n: i32 = 3; output out[w, h]; e = repeat_edge(a)\n"
+            "domain r(0, n); out(x, y) = sum(e(x + r, y))"
+        )
+        said = self.call(BROMIDE, "schedule", self.write("a.pipe", text), "--target", ADRENO)
+        usual, general = said.split("otherwise()")
+        self.assertIn("GPUTexture", usual)
+        self.assertNotIn("GPUTexture", general)
+
     def test_mistakes_are_explained(self):
         self.write("a.pipe", STAGES + "image.store_in(MemoryType::GPUShared)\n")
         self.write("b.pipe", STAGES)

@@ -71,7 +71,7 @@ class PipelineWriter {
     } else if (kind == 9 || kind == 10) {
       add_reduction();
     } else if (kind == 11 && func_.rank > 0) {
-      add_scan();
+      func_.rank > 1 && !is_output && dice_.chance(30) ? add_rows() : add_scan();
     } else if (kind == 12 && func_.rank > 0) {
       add_histogram();
     } else if (kind == 13) {
@@ -231,6 +231,22 @@ class PipelineWriter {
     here[axis] = backwards ? concat(size, " - 1 - ", name) : name;
     before[axis] = backwards ? concat(size, " - ", name) : concat(name, " - 1");
     define(at(here), "=", concat(at(before), dice_.pick({" + ", " / 2 + "}), at(here)));
+  }
+
+  // A dynamic program. Some read their own row, whose points must then take turns.
+  void add_rows() {
+    define(self(), "=", small_term());
+    const std::string r = concat('r', domains_++);
+    definitions_ += concat("domain ", r, "(0, w, 1, h - 1)\n");
+    const auto near = [&](const char* across, const char* down) {
+      std::vector<std::string> place = write_.vars;
+      place[0] = concat(r, ".x", across);
+      place[1] = concat(r, ".y", down);
+      return at(place);
+    };
+    define(near("", ""), "=",
+           concat(near("", ""), " / 2 + max(", near(" + 1", " - 1"), ", ",
+                  near(" - 1", dice_.chance(80) ? " - 1" : ""), ") / 2"));
   }
 
   void add_histogram() {
