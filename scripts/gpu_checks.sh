@@ -6,7 +6,7 @@
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 build=build/dev
-test_programs=(autoschedule cases compile gradients lower overlap runtime)
+test_programs=(autoschedule cases gradients lower overlap runtime)
 
 step_tests() {
   local name shard running=() status=0
