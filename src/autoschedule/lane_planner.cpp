@@ -11,6 +11,20 @@ namespace {
 constexpr double kFewestQuickPoints = 12, kMostPoints = 128;
 constexpr int kMostMarchedRows = 4;  // in one step
 
+// At a border such a read could be of any register of any lane.
+bool is_read_clamped(const Graph& graph, int id) {
+  const auto is_clamped = [](const Index& index) { return index.is_clamped; };
+  for (const int consumer : graph[id].consumers) {
+    for (const Stage& stage : graph[consumer].stages) {
+      for (const Read& read : stage.reads) {
+        if (read.producer == id && std::any_of(read.at.begin(), read.at.end(), is_clamped))
+          return true;
+      }
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 LanePlanner::LanePlanner(const Graph& graph, const Places& places, const std::vector<int>& members,
@@ -28,8 +42,8 @@ LanePlanner::LanePlanner(const Graph& graph, const Places& places, const std::ve
     if (!is_in_lanes(members[member])) continue;
     // From step to step such reads would find their elements in different registers.
     const bool drifts = stepper_ >= 0 && boxes.is_read_apart(member);
-    is_possible_ =
-        node.kind == Node::Kind::Pure && node.rank() > 0 && !node.is_of_records && !drifts;
+    is_possible_ = node.kind == Node::Kind::Pure && node.rank() > 0 && !node.is_of_records &&
+                   !drifts && !is_read_clamped(graph, members[member]);
     if (!is_possible_) return;
   }
 }
