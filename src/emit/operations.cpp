@@ -7,6 +7,7 @@
 
 #include "emit/instructions.h"
 #include "ir/kernel.h"
+#include "ir/visit.h"
 #include "support/check.h"
 #include "support/text.h"
 
@@ -57,6 +58,22 @@ std::string wrapped(Type type, const std::string& a, std::string_view op, const 
   const std::string wide = wrapping_type(type);
   return concat("((", value_type(type), ")((", wide, ')', a, ' ', op, " (", wide, ')', b, "))");
 }
+
+// CUDA's compiler would branch around the division, and each row's loads would then wait in turn.
+bool chooses_wrapped_coordinate(const Expr& select) {
+  constexpr int kDeepestCoordinate = 24;
+  return select.type() == Int(32) && !select->reads_memory && select->depth <= kDeepestCoordinate &&
+         ir::any_node(select, [](const Expr& e) { return e.op() == Op::Mod && !ir::as_int(e[1]); });
+}
+
+constexpr const char* kChoiceWithoutBranch = R"(i32 r;
+#ifdef __CUDA_ARCH__
+  asm("{.reg .pred p; setp.ne.u32 p, %1, 0; selp.b32 %0, %2, %3, p;}"
+      : "=r"(r) : "r"((u32)a), "r"(b), "r"(c));
+#else
+  r = a ? b : c;
+#endif
+  return r;)";
 
 }  // namespace
 
@@ -111,7 +128,11 @@ std::string Operations::apply(const Expr& e, std::span<const std::string> args) 
     case Op::And: return infix(a, "&", b);
     case Op::Or: return infix(a, "|", b);
     case Op::Not: return concat("(!", a, ')');
-    case Op::Select: return concat('(', a, " ? ", b, " : ", args[2], ')');
+    case Op::Select:
+      if (dialect_.id == ir::Dialect::Cuda && chooses_wrapped_coordinate(e))
+        return helper("choose_i32", Int(32), {Bool(), Int(32), Int(32)}, kChoiceWithoutBranch,
+                      args);
+      return concat('(', a, " ? ", b, " : ", args[2], ')');
     case Op::Min:
     case Op::Max: return extreme(e, a, b);
     case Op::Random: return random(e, args);

@@ -135,6 +135,17 @@ TEST(Kernels, ManyLoopsAreNotLeftToTheDevicesCompilerToUnroll) {
   EXPECT_TRUE(with_loops(40).compact);
 }
 
+TEST(Kernels, MirroredCoordinatesAreChosenWithoutABranch) {
+  const auto avoids_branch = [](const char* boundary) {
+    const ir::Kernel kernel =
+        only_kernel(concat("input in0: f32[w, h]; output out[w, h]; e = ", boundary,
+                           "(in0); out(x, y) = e(x - 1, y + 1)\n", kTile));
+    return emit::emit_kernel(kernel).text.find("choose_i32") != std::string::npos;
+  };
+  EXPECT_TRUE(avoids_branch("mirror_interior"));
+  EXPECT_FALSE(avoids_branch("repeat_edge"));
+}
+
 // In CPU time, which a busy machine does not stretch. The limit is many times what they take, and
 // is there to catch exponential growth.
 TEST(Kernels, LongChainsTakeLittleTime) {

@@ -115,6 +115,20 @@ int shuffle_lanes(cl_device_id device, const DeviceInfo& info, const std::string
   return has("cl_amd_device_attribute_query") || has("cl_qcom_reqd_sub_group_size") ? 32 : 0;
 }
 
+/// OpenCL tells only a work group's limit, and on NVIDIA's GPUs several such groups fit at once.
+int64_t multiprocessor_shared_bytes(cl_device_id device, const std::string& extensions) {
+  constexpr cl_device_info kNvidiaCapabilityMajor = 0x4000, kNvidiaCapabilityMinor = 0x4001;
+  if (extensions.find("cl_nv_device_attribute_query") == std::string::npos) return 0;
+  switch (10 * device_value<cl_uint>(device, kNvidiaCapabilityMajor) +
+          device_value<cl_uint>(device, kNvidiaCapabilityMinor)) {
+    case 80:
+    case 87: return 164 << 10;
+    case 90:
+    case 100: return 228 << 10;
+    default: return 0;
+  }
+}
+
 DeviceInfo describe(cl_platform_id platform, cl_device_id device) {
   const auto text = [&](cl_uint name) { return text_of(library.clGetDeviceInfo, device, name); };
   const auto bytes = [&](cl_uint name) {
@@ -146,6 +160,7 @@ DeviceInfo describe(cl_platform_id platform, cl_device_id device) {
   info.clock_megahertz =
       static_cast<int>(device_value<cl_uint>(device, CL_DEVICE_MAX_CLOCK_FREQUENCY));
   info.max_shared_bytes = bytes(CL_DEVICE_LOCAL_MEM_SIZE);
+  info.multiprocessor_shared_bytes = multiprocessor_shared_bytes(device, extensions);
   info.cache_bytes = bytes(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE);
   info.memory_bytes = bytes(CL_DEVICE_GLOBAL_MEM_SIZE);
   info.max_allocation_bytes = std::min<int64_t>(bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE), PTRDIFF_MAX);
