@@ -44,7 +44,22 @@ class Finder {
     int64_t offset = 0;
   };
 
+  // The loop as far as its lanes are used, around what those do. Null if none is idle.
+  static Stmt without_idle_lanes(const Stmt& loop) {
+    const Stmt& guard = loop->body[0];
+    if (!loop->lanes || guard->kind != StmtKind::If || guard->body.size() != 1) return nullptr;
+    const Expr& used = guard->exprs[0];
+    if (used.op() != Op::Lt || used[0] != ir::make_var(loop->name) || !ir::as_int(used[1]))
+      return nullptr;
+    ir::StmtNode busy = *loop;
+    busy.exprs = {used[1]};
+    busy.body = guard->body;
+    return ir::make_stmt(std::move(busy));
+  }
+
   Stmt visit(const Stmt& s) {
+    if (const Stmt busy = s->kind == StmtKind::For ? without_idle_lanes(s) : nullptr)
+      return ir::with_body(s, {ir::with_body(s->body[0], visit(busy)->body)});
     if (s->kind == StmtKind::For) {
       vary_loop(intervals_, s);
       if (s->loop != ir::LoopKind::GpuThread || tests_ != Tests::GuardsByThread)
