@@ -51,6 +51,7 @@ struct Blocks {
 struct Prediction {
   double microseconds = 0;
   const char* limit = "";
+  bool wants_wider_search = false;
 };
 
 class CostModel {
@@ -65,7 +66,8 @@ class CostModel {
   /// Likewise for blocks that take whole rows, as a reduction along them needs.
   virtual std::vector<BlockShape> row_shapes(const Node& root, const RegisterTile& tile) const = 0;
 
-  /// The same model with more tiles and shapes, which are worth measuring but not trusting it on.
+  /// The same model with more tiles and shapes, which it is trusted on only where a prediction
+  /// `wants_wider_search`. Elsewhere they are worth measuring.
   virtual std::unique_ptr<CostModel> widened() const = 0;
 
   struct Lanes {

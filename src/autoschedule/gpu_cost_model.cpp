@@ -14,6 +14,8 @@ constexpr double kIterationLatency = 250;
 constexpr double kMostPointsOfRows = 2048;
 constexpr double kSpillsPerDoubling = 4;     // a guess, and high enough to avoid them
 constexpr double kLargestWarpKernel = 3600;  // instructions
+// Beyond this, each warp at a border evicts the interior's code from the instruction cache.
+constexpr double kLongestCachedCode = 1000;
 
 class GpuCostModel final : public CostModel {
  public:
@@ -133,6 +135,11 @@ class GpuCostModel final : public CostModel {
                       (!blocks.shape.is_in_lanes || usage.code_size <= kLargestWarpKernel);
     if (!fits) return {INFINITY};
     Prediction time = predict(usage, device_);
+    const bool is_long = blocks.shape.is_in_lanes && usage.code_size > kLongestCachedCode &&
+                         std::all_of(phases.begin(), phases.end(), runs_once);
+    if (is_long && is_wide_) time.microseconds *= 0.5 + 0.5 * usage.code_size / kLongestCachedCode;
+    // The usual tiles are too far apart to have a slightly shorter one.
+    time.wants_wider_search = is_long && !is_wide_;
     if (device_.thread_registers > 0 && usage.registers > device_.thread_registers)
       time.microseconds *= 1 + (usage.registers - device_.thread_registers) / kSpillsPerDoubling;
     const Node& root = graph_[phases.back().node];
@@ -185,6 +192,10 @@ class GpuCostModel final : public CostModel {
     for (const Loads& loads : work.loads)
       in_flight += loads.elements / std::max(work.iterations, 1.0);
     return 24 + work.live_values + std::min(0.4 * in_flight, 48.0);
+  }
+
+  static bool runs_once(const Phase& phase) {
+    return phase.repeats == 1 && phase.work->iterations == 0;
   }
 
   static bool is_sensible(const ThreadWork& work) {

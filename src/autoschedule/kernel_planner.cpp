@@ -296,6 +296,8 @@ class KernelPlanner::Kernel {
       if (!choice.work.is_feasible || choice.tile.lane_dim < 0) continue;
       if (is_quick && choice.tile.is_tall_pair() && graph_.size() > kSmallGraph) continue;
       for (const int steps : lanes.step_counts(choice.tile, is_quick)) {
+        // Unmeasured, the wider search is only for a shorter tile of the same kind.
+        if (steps > 1 && planner_.is_wide_ && !offers_extras_) break;
         std::optional<LanePlan> plan =
             lanes.plan(choice.tile, steps, [&](size_t member, const RegisterTile& tile) {
               return &work_in_lanes(inner_of(member), tile);
@@ -339,6 +341,7 @@ class KernelPlanner::Kernel {
     const Prediction prediction = model_.kernel_time(places_, plan.phases, blocks);
     plan.microseconds = prediction.microseconds;
     plan.limit = prediction.limit;
+    plan.wants_wider_search = prediction.wants_wider_search;
     plan.blocks = std::move(blocks);
     return plan;
   }
@@ -431,18 +434,23 @@ const KernelPlanner::Choices& KernelPlanner::choices(const Places& places, int n
   return entry->second;
 }
 
+KernelPlanner& KernelPlanner::wide() {
+  if (!wide_) {
+    wide_model_ = model_.widened();
+    wide_ = std::make_unique<KernelPlanner>(graph_, *wide_model_, variation_);
+    wide_->is_wide_ = true;
+  }
+  return *wide_;
+}
+
 KernelPlan KernelPlanner::plan(const Places& places, int root, autoschedule::Choices& decisions) {
+  if (sketch(places, root).wants_wider_search) return wide().plan(places, root, decisions);
   const std::vector<int> all = members(places, root);
   Kernel kernel(*this, places, all);
   const auto offer = [&](Menu<KernelPlan>& menu) {
     kernel.offer(menu, false);
     if (menu.is_thorough()) kernel.offer(menu, true);
-    if (!menu.is_thorough()) return;
-    if (!wide_) {
-      wide_model_ = model_.widened();
-      wide_ = std::make_unique<KernelPlanner>(graph_, *wide_model_, variation_);
-    }
-    Kernel(*wide_, places, all).offer(menu, true);
+    if (menu.is_thorough()) Kernel(wide(), places, all).offer(menu, true);
   };
   return kernel.settle_on(decisions.pick<KernelPlan>(
       tile_question(graph_, places, all), offer,

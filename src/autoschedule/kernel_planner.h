@@ -17,6 +17,7 @@ struct KernelPlan {
   Blocks blocks;
   std::vector<double> measures;
   int stepper = -1;  // the accumulator that has the Step phases in its loop
+  bool wants_wider_search = false;
 };
 
 class KernelPlanner {
@@ -41,6 +42,7 @@ class KernelPlanner {
   int funcs_counted() const { return funcs_counted_; }
 
  private:
+  KernelPlanner& wide();
   struct Choice {
     RegisterTile tile;
     ThreadWork work;
@@ -61,7 +63,8 @@ class KernelPlanner {
   std::unordered_map<uint64_t, ThreadWork> work_in_lanes_;
   std::vector<RegisterTile> hints_;  // each root's tile in its latest sketch
   int funcs_counted_ = 0;
-  // For the plans that only a measurement can choose.
+  bool is_wide_ = false;
+  // For the plans that only a measurement can choose, and for shortening a kernel.
   std::unique_ptr<CostModel> wide_model_;
   std::unique_ptr<KernelPlanner> wide_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "autoschedule/uses.h"
 
@@ -11,18 +12,23 @@ namespace {
 constexpr double kFewestQuickPoints = 12, kMostPoints = 128;
 constexpr int kMostMarchedRows = 4;  // in one step
 
-// At a border such a read could be of any register of any lane.
-bool is_read_clamped(const Graph& graph, int id) {
+// The members that are read at clamped coordinates, directly or through what is inlined. At a
+// border such a read could be of any register of any lane.
+std::set<int> read_clamped(const Graph& graph, const Places& places,
+                           const std::vector<int>& members) {
   const auto is_clamped = [](const Index& index) { return index.is_clamped; };
-  for (const int consumer : graph[id].consumers) {
-    for (const Stage& stage : graph[consumer].stages) {
+  std::set<int> found;
+  for (const int id : members) {
+    if (id != members[0] && places[id] == Place::Root) continue;
+    const bool passes_on = !is_stored(places[id]) && found.contains(id);
+    for (const Stage& stage : graph[id].stages) {
       for (const Read& read : stage.reads) {
-        if (read.producer == id && std::any_of(read.at.begin(), read.at.end(), is_clamped))
-          return true;
+        if (passes_on || std::any_of(read.at.begin(), read.at.end(), is_clamped))
+          found.insert(read.producer);
       }
     }
   }
-  return false;
+  return found;
 }
 
 }  // namespace
@@ -37,13 +43,14 @@ LanePlanner::LanePlanner(const Graph& graph, const Places& places, const std::ve
   const Node::Kind kind = graph[members[0]].kind;
   if (kind != Node::Kind::Pure && (kind != Node::Kind::Accumulated || stepper_ != members[0]))
     return;
+  const std::set<int> clamped = read_clamped(graph, places, members);
   for (size_t member = 1; member < members.size(); ++member) {
     const Node& node = graph[members[member]];
     if (!is_in_lanes(members[member])) continue;
     // From step to step such reads would find their elements in different registers.
     const bool drifts = stepper_ >= 0 && boxes.is_read_apart(member);
     is_possible_ = node.kind == Node::Kind::Pure && node.rank() > 0 && !node.is_of_records &&
-                   !drifts && !is_read_clamped(graph, members[member]);
+                   !drifts && !clamped.contains(members[member]);
     if (!is_possible_) return;
   }
 }

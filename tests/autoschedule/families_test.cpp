@@ -258,6 +258,22 @@ TEST(Families, TakeAsAFrontOnlyPointsThatCannotMeet) {
   }
 }
 
+TEST(Families, KeepOutOfLanesWhatIsReadAtClampedCoordinates) {
+  const auto holds_input_in_lanes = [](const std::string& seen) {
+    const std::string source =
+        kImage + "e = repeat_edge(a); domain r(-2, 5, -2, 5); let k = (r.x + 3) * (r.y + 4)\n" +
+        "first(x, y) = sum(e(x + r.x, y + r.y) * k)\n" + seen +
+        "\nout(x, y) = sum(seen(x + r.x, y + r.y) * k)";
+    const ir::Schedule schedule =
+        autoschedule::schedule(text::parse(source).pipeline, {}, {kLargeGpu}).schedule;
+    return std::any_of(schedule.begin(), schedule.end(), [](const ir::Directive& directive) {
+      return directive.method == "gpu_lanes" && directive.func == "e";
+    });
+  };
+  EXPECT_TRUE(holds_input_in_lanes("seen(x, y) = first(x, y)"));
+  EXPECT_FALSE(holds_input_in_lanes("seen = repeat_edge(first, {{0, w}, {0, h}})"));
+}
+
 // An inline sum's Vars come in the order of their first use, which says nothing about memory.
 TEST(Families, DoNotTransposeAFuncToFollowAProduct) {
   const ir::Pipeline pipeline =

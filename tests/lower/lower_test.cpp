@@ -146,6 +146,17 @@ TEST(Kernels, MirroredCoordinatesAreChosenWithoutABranch) {
   EXPECT_FALSE(avoids_branch("repeat_edge"));
 }
 
+TEST(Kernels, IdleLanesDoNotMakeATileABorder) {
+  const ir::Kernel kernel =
+      only_kernel(kStencils + "out.split(x, x, lane, 30).gpu_lanes(lane).gpu_blocks(x, y)\n" +
+                  "c.compute_inline(); b.compute_at(out, x).gpu_lanes(x).unroll(y).reorder(y, x)");
+  std::string conditions;
+  ir::for_each_stmt(kernel.body, [&](const ir::Stmt& s) {
+    if (s->kind == StmtKind::If && s->body.size() == 2) conditions = ir::to_string(s->exprs[0]);
+  });
+  EXPECT_NE(conditions.find("<= -30"), std::string::npos) << conditions;
+}
+
 // In CPU time, which a busy machine does not stretch. The limit is many times what they take, and
 // is there to catch exponential growth.
 TEST(Kernels, LongChainsTakeLittleTime) {
